@@ -1,0 +1,56 @@
+# Finds nvcc and NVIDIA's headers, and compiles kernels into the program. No NVIDIA library is linked.
+set(GPUPATH_DEPS_DIR ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "Where scripts/setup.sh keeps what the machine lacks")
+set(downloaded ${GPUPATH_DEPS_DIR}/nvidia/nvidia/cu13)
+set(advice "Run scripts/setup.sh, or set CUDAToolkit_ROOT to a CUDA 12 or 13 toolkit.")
+
+# scripts/setup.sh downloads a compiler only where the machine's own is missing or too old, so that one comes first.
+find_program(GPUPATH_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ${downloaded} ENV CUDA_HOME
+             PATHS /usr/local/cuda PATH_SUFFIXES bin)
+if(NOT GPUPATH_NVCC)
+  message(FATAL_ERROR "nvcc was not found. ${advice}")
+endif()
+file(REAL_PATH ${GPUPATH_NVCC} toolkit)
+cmake_path(GET toolkit PARENT_PATH toolkit)
+cmake_path(GET toolkit PARENT_PATH toolkit)
+file(GLOB toolkit_targets ${toolkit}/targets/*)
+
+add_library(gpupath_cuda_headers INTERFACE)
+foreach(header cuda nvml cufile nccl)
+  string(TOUPPER GPUPATH_${header}_INCLUDE variable)
+  find_path(${variable} ${header}.h HINTS ${toolkit} ${toolkit_targets} ${downloaded}
+            ${GPUPATH_DEPS_DIR}/nvidia/nvidia/${header} PATH_SUFFIXES include)
+  if(NOT ${variable})
+    message(FATAL_ERROR "${header}.h was not found. ${advice}")
+  endif()
+  target_include_directories(gpupath_cuda_headers SYSTEM INTERFACE ${${variable}})
+endforeach()
+
+set(architectures ${GPUPATH_CUDA_ARCHITECTURES})
+if(NOT architectures)
+  execute_process(COMMAND ${GPUPATH_NVCC} --list-gpu-code OUTPUT_VARIABLE listed COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+" architectures "${listed}")
+  # The kernels need the system-scope memory model, which came with Volta.
+  list(FILTER architectures EXCLUDE REGEX "^[3-6][0-9]$")
+endif()
+list(SORT architectures COMPARE NATURAL)
+list(TRANSFORM architectures REPLACE "(.+)" "-gencode=arch=compute_\\1,code=sm_\\1" OUTPUT_VARIABLE GPUPATH_GENCODE)
+list(GET architectures 0 oldest)
+list(APPEND GPUPATH_GENCODE -gencode=arch=compute_${oldest},code=compute_${oldest})
+
+# gpupath_embed_kernels(target source.cu symbol) adds `extern "C" const char symbol[]`: the source's fat binary.
+function(gpupath_embed_kernels target source symbol)
+  set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin)
+  set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
+  add_custom_command(
+    OUTPUT ${fatbin} DEPENDS ${source} DEPFILE ${fatbin}.d VERBATIM COMMENT "Compiling kernels ${source}"
+    COMMAND ${GPUPATH_NVCC} --fatbin -std=c++17 -O3 -lineinfo --threads 0 ${GPUPATH_GENCODE}
+            "$<$<BOOL:${GPUPATH_WERROR}>:-Werror=all-warnings>" -I${PROJECT_SOURCE_DIR}/src
+            -MD -MF ${fatbin}.d -o ${fatbin} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+    COMMAND_EXPAND_LISTS)
+  file(CONFIGURE OUTPUT ${wrapper} CONTENT [[
+__asm__(".section .rodata\n.balign 16\n.globl @symbol@\n.hidden @symbol@\n@symbol@:\n"
+        ".incbin \"@fatbin@\"\n.previous\n");
+]] @ONLY)
+  set_source_files_properties(${wrapper} PROPERTIES OBJECT_DEPENDS ${fatbin})
+  target_sources(${target} PRIVATE ${wrapper})
+endfunction()

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Runs the linters; needs `scripts/setup.sh ci` and `cmake --preset dev`.
+#   scripts/lint.sh            check everything
+#   scripts/lint.sh --changed  reformat and check only what differs from the main branch
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/.deps/venv/bin:$PATH
+
+if [ "${1:-}" = --changed ]; then
+  files() {
+    git diff --name-only --diff-filter=d "$(git merge-base main HEAD)" -- "$@"
+    git ls-files --others --exclude-standard -- "$@"
+  }
+  clang_format=(-i) ruff_format=() jobs=1
+else
+  files() { git ls-files -- "$@"; }
+  clang_format=(--dry-run --Werror) ruff_format=(--check) jobs=$(nproc)
+fi
+
+files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -r clang-format "${clang_format[@]}"
+files '*.py' '*.pyi' | xargs -r ruff format --quiet "${ruff_format[@]}"
+files '*.py' '*.pyi' | xargs -r ruff check --quiet
+if [ -n "$(files '*.py' '*.pyi')" ]; then
+  git ls-files --cached --others --exclude-standard -- '*.py' '*.pyi' ':!tests' | xargs -r mypy
+fi
+files '*.cpp' | xargs -r -n1 -P"$jobs" clang-tidy --quiet -p build/dev --extra-arg=-Wno-error \
+  --extra-arg=-fno-caret-diagnostics
+echo "lint: clean"

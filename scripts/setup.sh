@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# Installs what the machine lacks. System packages come from apt; everything else goes into .deps/.
+#   scripts/setup.sh         what the build needs
+#   scripts/setup.sh test    and what the tests need
+#   scripts/setup.sh ci      and the linters, and every list in scripts/packages/
+set -euo pipefail
+cd "$(dirname "$0")/.."
+level=${1:-build}
+deps=$PWD/.deps
+
+install_packages() {
+  command -v dpkg-query >/dev/null || {
+    echo "Not a Debian or Ubuntu system: install the equivalents of $* yourself." >&2
+    return
+  }
+  local missing=() package as_root=()
+  for package in $(sort -u "$@"); do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+pip_install() {
+  [ -x "$deps/venv/bin/pip" ] || python3 -m venv "$deps/venv"
+  "$deps/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+# Prints the root of the toolkit that cmake/Cuda.cmake would pick, if it is CUDA 12 or later.
+usable_toolkit() {
+  local nvcc
+  for nvcc in "$deps/nvidia/nvidia/cu13/bin/nvcc" "${CUDA_HOME:-}/bin/nvcc" "$(command -v nvcc)" /usr/local/cuda/bin/nvcc; do
+    [ -x "$nvcc" ] || continue
+    "$nvcc" --version | grep -Eq 'release (1[2-9]|[2-9][0-9])\.' && dirname "$(dirname "$(readlink -f "$nvcc")")"
+    return 0
+  done
+}
+
+has_header() {
+  local folder
+  for folder in "$toolkit"/include "$toolkit"/targets/*/include "$deps"/nvidia/nvidia/*/include /usr/include; do
+    [ -f "$folder/$1" ] && return 0
+  done
+  return 1
+}
+
+install_nvidia() {
+  local wheels=() toolkit
+  toolkit=$(usable_toolkit)
+  [ -n "$toolkit" ] || wheels+=(nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88
+    nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85)
+  has_header nvml.h || wheels+=(nvidia-nvml-dev==13.0.87)
+  has_header cufile.h || wheels+=(nvidia-cufile==1.15.1.6)
+  has_header nccl.h || wheels+=(nvidia-nccl-cu13==2.28.9)
+  ((${#wheels[@]})) || return 0
+  echo "Taking ${wheels[*]} from NVIDIA's packages" >&2
+  # The wheels share one folder, which pip would replace, so each batch is unpacked apart and merged.
+  rm -rf "$deps/incoming"
+  pip_install --no-deps --target "$deps/incoming" "${wheels[@]}"
+  mkdir -p "$deps/nvidia"
+  cp -alf "$deps/incoming/." "$deps/nvidia"
+  rm -rf "$deps/incoming"
+}
+
+case $level in
+build) install_packages scripts/packages/build*.txt ;;
+test)
+  install_packages scripts/packages/{build,test}*.txt
+  for list in scripts/requirements-test*.txt; do pip_install -r "$list"; done
+  ;;
+ci)
+  install_packages scripts/packages/*.txt
+  for list in scripts/requirements-*.txt; do pip_install -r "$list"; done
+  ;;
+*)
+  echo "usage: scripts/setup.sh [build|test|ci]" >&2
+  exit 64
+  ;;
+esac
+install_nvidia

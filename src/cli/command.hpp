@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/failure.hpp"
+#include "process/job.hpp"
+
+namespace gpupath::cli {
+
+struct Argument {
+  enum class Form { flag, option, repeated_option, positional, positionals };
+  Form form;
+  std::string names;
+  std::string placeholder;
+  std::string help;
+  std::vector<std::string> choices;
+  bool required = false;
+  std::function<void(const std::string&)> take;
+};
+
+/// A command's help and arguments, as data that both the parser and shell completion read.
+/// A `take` function may throw a usage Failure, to which the parser adds the option's name.
+struct Usage {
+  using Take = std::function<void(const std::string&)>;
+
+  std::string summary;
+  std::vector<std::string> examples;
+  std::vector<Argument> arguments;
+
+  void flag(std::string names, bool& value, std::string help);
+  Argument& option(std::string names, std::string placeholder, std::string help, Take take);
+  Argument& choice(std::string names, std::vector<std::string> choices, std::string help, Take take);
+  Argument& positional(std::string name, std::string& value, std::string help);
+  /// One or more, and everything after "--".
+  Argument& positionals(std::string name, std::vector<std::string>& values, std::string help);
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+  virtual void describe(Usage& usage) = 0;
+  virtual Exit run() = 0;
+  /// What this command asks a worker to do.
+  virtual std::vector<process::Job> jobs() const { return {}; }
+};
+
+struct NamedCommand {
+  std::string name;
+  std::unique_ptr<Command> command;
+  Usage usage;
+};
+
+/// Fills in the command that the arguments name, `check` if they name none. Null after --help or --version.
+Command* parse(std::vector<NamedCommand>& commands, std::vector<std::string> arguments);
+
+}  // namespace gpupath::cli

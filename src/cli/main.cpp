@@ -1,0 +1,52 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "cli/command.hpp"
+#include "model/text.hpp"
+#include "process/channel.hpp"
+
+namespace gpupath::cli {
+
+#define GPUPATH_COMMAND(name) std::unique_ptr<Command> make_##name();
+#include "commands.inc"
+#undef GPUPATH_COMMAND
+
+namespace {
+
+Exit run(const std::vector<std::string>& arguments) {
+  std::vector<NamedCommand> commands;
+#define GPUPATH_COMMAND(name) commands.push_back({#name, make_##name()});
+#include "commands.inc"
+#undef GPUPATH_COMMAND
+
+  if (arguments.size() == 1 && arguments[0] == process::worker_argument) {
+    std::vector<process::Job> jobs;
+    for (const auto& named : commands) {
+      for (const auto& job : named.command->jobs()) jobs.push_back(job);
+    }
+    return static_cast<Exit>(process::serve(jobs));
+  }
+  for (auto& named : commands) named.command->describe(named.usage);
+  Command* command = parse(commands, arguments);
+  return command == nullptr ? Exit::pass : command->run();
+}
+
+int complain(const std::exception& error, Exit status) {
+  std::fputs(fmt::format("gpupath: {}\n", printable(error.what())).c_str(), stderr);
+  return static_cast<int>(status);
+}
+
+}  // namespace
+}  // namespace gpupath::cli
+
+int main(int count, char** arguments) {
+  using namespace gpupath;
+  try {
+    return static_cast<int>(cli::run({arguments + 1, arguments + count}));
+  } catch (const Failure& failure) {
+    return cli::complain(failure, failure.status());
+  } catch (const std::exception& error) {
+    return cli::complain(error, Exit::unknown);
+  }
+}

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "cli/destination.hpp"
+#include "model/report.hpp"
+
+namespace gpupath::cli {
+
+/// The options and the ending that all commands with a report share.
+class Output {
+ public:
+  explicit Output(int stream = 1) : destination_(stream) {}
+
+  void describe(Usage& usage);
+  /// Writes a judged report, and gives the exit status of its verdict.
+  Exit write(const Report& report) const;
+
+ private:
+  Destination destination_;
+  std::string format_ = "text";
+  bool verbose_ = false;
+};
+
+/// An empty report that says which command made it, and when.
+Report start_report(std::string command);
+
+}  // namespace gpupath::cli

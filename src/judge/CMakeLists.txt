@@ -1,0 +1,1 @@
+gpupath_layer(judge USES model predict)

@@ -1,0 +1,1 @@
+gpupath_layer(model LINKS fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)

@@ -1,0 +1,85 @@
+#pragma once
+// What the rules work out from the measurements, apart from findings. Judging a report again rewrites all of it.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/finding.hpp"
+#include "model/measurement.hpp"
+
+namespace gpupath {
+
+enum class PathStatus { fault, warn, unknown, ok };
+constexpr auto names(PathStatus) { return name_list("fault", "warn", "unknown", "ok"); }
+
+/// One way that data travels, and how it fared.
+struct Path {
+  std::string from;
+  std::string to;
+  std::string route;
+  std::optional<double> bytes_per_second;
+  std::optional<Expected> expected;
+  std::optional<double> latency_seconds;
+  PathStatus status = PathStatus::unknown;
+
+  static void fields(auto& self, auto&& field) {
+    field("from", self.from);
+    field("to", self.to);
+    field("route", self.route);
+    field("bytes_per_second", self.bytes_per_second);
+    field("expected", self.expected);
+    field("latency_seconds", self.latency_seconds);
+    field("status", self.status);
+  }
+};
+
+/// A pair that is much slower than others on the same kind of route.
+struct Standout {
+  std::string from;
+  std::string to;
+  Kind kind = Kind::bandwidth;
+  std::string method;
+  std::string route;
+  double value = 0;
+  double typical = 0;
+
+  static void fields(auto& self, auto&& field) {
+    field("from", self.from);
+    field("to", self.to);
+    field("kind", self.kind);
+    field("method", self.method);
+    field("route", self.route);
+    field("value", self.value);
+    field("typical", self.typical);
+  }
+};
+
+/// The GPUs that lie close together, going by latency.
+struct LatencyDomains {
+  std::string method;
+  std::vector<std::vector<int>> groups;
+  std::optional<bool> agree_with_topology;
+  std::string comment;
+
+  static void fields(auto& self, auto&& field) {
+    field("method", self.method);
+    field("groups", self.groups);
+    field("agree_with_topology", self.agree_with_topology);
+    field("comment", self.comment);
+  }
+};
+
+struct Analysis {
+  std::vector<Path> paths;
+  std::optional<LatencyDomains> latency_domains;
+  std::vector<Standout> standouts;
+
+  static void fields(auto& self, auto&& field) {
+    field("paths", self.paths);
+    field("latency_domains", self.latency_domains);
+    field("standouts", self.standouts);
+  }
+};
+
+}  // namespace gpupath

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/json_traits.hpp"
+
+namespace gpupath {
+
+/// Reads self-describing types (model/fields.hpp). A missing key leaves the member's default, and a key that the
+/// type does not know is ignored. Anything else that does not fit is a bad-input Failure that names the place.
+class JsonReader {
+ public:
+  explicit JsonReader(std::string_view text);
+  JsonReader(const JsonReader&) = delete;
+  JsonReader& operator=(const JsonReader&) = delete;
+  ~JsonReader();
+
+  template <class T>
+  void document(T& record) {
+    read(root(), record);
+  }
+
+ private:
+  /// A position in the parsed text. Its meaning stays in json_reader.cpp, with the parser's heavy header.
+  struct Node {
+    const void* tape = nullptr;
+    std::size_t index = 0;
+  };
+
+  template <class T>
+  void read(Node node, T& value) {
+    if constexpr (is_a<T, Fact>) {
+      if (is_null(node)) {
+        value = reason();
+      } else {
+        read(node, *(value = typename T::Value{}));
+      }
+    } else if constexpr (is_a<T, std::optional>) {
+      if (!is_null(node)) read(node, *(value = typename T::value_type{}));
+    } else if constexpr (is_a<T, std::vector>) {
+      const auto nodes = items(node);
+      value.resize(nodes.size());
+      for (std::size_t i = 0; i < nodes.size(); ++i) {
+        const PointerStep step(pointer_, std::to_string(i));
+        read(nodes[i], value[i]);
+      }
+    } else if constexpr (std::is_same_v<T, bool>) {
+      value = boolean(node);
+    } else if constexpr (std::is_unsigned_v<T>) {
+      value = static_cast<T>(natural(node, std::numeric_limits<T>::max()));
+    } else if constexpr (std::is_integral_v<T>) {
+      value = static_cast<T>(integer(node, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      value = number(node);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      value = string(node);
+    } else if constexpr (NamedEnum<T>) {
+      value = known_word(node, from_name<T>(string(node)));
+    } else if constexpr (Word<T>) {
+      value = known_word(node, T::parse(string(node)));
+    } else {
+      Members all = members(node);
+      T::fields(value, [&](std::string_view key, auto& member) {
+        if (const Node* found = all.find(key)) {
+          const PointerStep step(pointer_, key);
+          read(*found, member);
+        }
+      });
+    }
+  }
+
+  template <class T>
+  T known_word(Node node, std::optional<T> parsed) const {
+    if (!parsed) reject_word(node);
+    return *parsed;
+  }
+
+  struct Members {
+    std::vector<std::pair<std::string_view, Node>> entries;
+    std::size_t next = 0;  ///< keys usually come in the order that they are asked for
+    const Node* find(std::string_view key);
+  };
+
+  Node root() const;
+  Members members(Node node) const;
+  std::vector<Node> items(Node node) const;
+  static bool is_null(Node node);
+  bool boolean(Node node) const;
+  std::uint64_t natural(Node node, std::uint64_t most) const;
+  std::int64_t integer(Node node, std::int64_t least, std::int64_t most) const;
+  double number(Node node) const;
+  std::string_view string(Node node) const;
+  Unknown reason() const;
+  [[noreturn]] void reject(std::string_view wanted) const;
+  [[noreturn]] void reject_word(Node node) const;
+
+  struct Parsed;
+  std::unique_ptr<Parsed> parsed_;
+  std::string pointer_;
+};
+
+}  // namespace gpupath

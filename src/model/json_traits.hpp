@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/fact.hpp"
+
+namespace gpupath {
+
+template <class T, template <class...> class Template>
+inline constexpr bool is_a = false;
+template <class... Arguments, template <class...> class Template>
+inline constexpr bool is_a<Template<Arguments...>, Template> = true;
+
+template <class T>
+concept Word = requires(const T& word) { T::parse(word.text()); };
+
+/// An entry of a document's "unknowns".
+struct UnknownAt {
+  std::string pointer;
+  Why why = Why::not_captured;
+  std::string detail;
+
+  static void fields(auto& self, auto&& field) {
+    field("pointer", self.pointer);
+    field("why", self.why);
+    field("detail", self.detail);
+  }
+};
+
+/// Keeps a JSON pointer one step longer for as long as it lives.
+class PointerStep {
+ public:
+  PointerStep(std::string& pointer, std::string_view step) : pointer_(pointer), before_(pointer.size()) {
+    pointer.append(1, '/').append(step);
+  }
+  PointerStep(const PointerStep&) = delete;
+  PointerStep& operator=(const PointerStep&) = delete;
+  ~PointerStep() { pointer_.resize(before_); }
+
+ private:
+  std::string& pointer_;
+  std::size_t before_;
+};
+
+}  // namespace gpupath

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/analysis.hpp"
+#include "model/capture.hpp"
+#include "model/failure.hpp"
+#include "model/finding.hpp"
+#include "model/machine.hpp"
+#include "model/measurement.hpp"
+#include "model/plan.hpp"
+#include "model/storage.hpp"
+
+namespace gpupath {
+
+inline constexpr int report_schema = 1;
+
+/// What was asked, so that a saved report is judged as the live one was.
+struct Run {
+  std::string command;  ///< "check", "topo", "p2p", ...; "explain" for other tools' output
+  std::optional<std::string> version;
+  std::optional<std::string> started;    ///< UTC, ISO 8601
+  std::optional<std::vector<int>> gpus;  ///< those to measure
+  std::optional<int> expect_gpus;
+  bool force = false;
+
+  static void fields(auto& self, auto&& field) {
+    field("command", self.command);
+    field("version", self.version);
+    field("started", self.started);
+    field("gpus", self.gpus);
+    field("expect_gpus", self.expect_gpus);
+    field("force", self.force);
+  }
+};
+
+struct Report {
+  Verdict verdict = Verdict::unknown;
+  Run run;
+  Machine machine;
+  std::vector<Measurement> measurements;
+  std::vector<FailedProbe> failed_probes;
+  std::optional<Storage> storage;
+  std::optional<Capture> capture;
+  std::optional<Collective> collective;
+  std::vector<Prediction> predictions;
+  std::optional<Placement> placement;
+  Analysis analysis;
+  Findings findings;
+
+  static void fields(auto& self, auto&& field) {
+    field("verdict", self.verdict);
+    field("run", self.run);
+    field("machine", self.machine);
+    field("measurements", self.measurements);
+    field("failed_probes", self.failed_probes);
+    field("storage", self.storage);
+    field("capture", self.capture);
+    field("collective", self.collective);
+    field("predictions", self.predictions);
+    field("placement", self.placement);
+    field("analysis", self.analysis);
+    field("findings", self.findings);
+  }
+};
+
+constexpr Exit exit_status(Verdict verdict) {
+  return verdict == Verdict::fault ? Exit::fault : verdict == Verdict::unknown ? Exit::unknown : Exit::pass;
+}
+
+std::string report_to_json(const Report& report);
+/// Throws a bad-input Failure that names the place. Keys that it does not know are ignored.
+Report report_from_json(std::string_view text);
+/// The JSON Schema of a report.
+std::string report_json_schema();
+
+}  // namespace gpupath

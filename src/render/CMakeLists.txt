@@ -1,0 +1,1 @@
+gpupath_layer(render USES model)

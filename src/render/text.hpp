@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "model/report.hpp"
+#include "render/terminal.hpp"
+
+namespace gpupath::render {
+
+/// The verdict, the sections that suit the report's command, and the findings. `everything` adds all other sections.
+std::string text(const Report& report, const Terminal& terminal, bool everything = false);
+
+// The sections. Each is empty where the report holds nothing for it, and otherwise starts with a blank line.
+std::string storage_section(const Report& report, const Terminal& terminal);
+std::string capture_section(const Report& report, const Terminal& terminal);
+std::string collective_section(const Report& report, const Terminal& terminal);
+std::string findings_section(const Findings& findings, const Terminal& terminal);
+
+}  // namespace gpupath::render

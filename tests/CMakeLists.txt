@@ -1,0 +1,35 @@
+find_package(GTest REQUIRED)
+find_program(GPUPATH_PYTHON python3 HINTS ${GPUPATH_DEPS_DIR}/venv/bin REQUIRED)
+set(GPUPATH_CAPTURES_DIR ${PROJECT_SOURCE_DIR}/../shared/captures CACHE PATH
+    "Other tools' output from real machines; the tests that read it skip where it is absent")
+set(GPUPATH_SIM_DIR ${PROJECT_BINARY_DIR}/sim)
+
+# gpupath_test(name USES layer... LINKS library...) makes the calling folder's *.cpp the GoogleTest program test_<name>.
+function(gpupath_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "USES;LINKS;LABELS")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test_${name} ${sources})
+  list(TRANSFORM test_USES PREPEND gpupath_)
+  target_link_libraries(test_${name} PRIVATE ${test_USES} ${test_LINKS} GTest::gtest_main)
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  # Optimising test bodies costs more time than it saves.
+  target_compile_options(test_${name} PRIVATE -O0)
+  add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  gpupath_test_properties(${name} "${test_LABELS}")
+endfunction()
+
+# gpupath_pytest(name) runs the calling folder's test_*.py against the built program; see conftest.py.
+function(gpupath_pytest name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "LABELS")
+  add_test(NAME ${name} COMMAND ${GPUPATH_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+  gpupath_test_properties(${name} "${test_LABELS}")
+endfunction()
+
+# The label "threads" puts a test in the ThreadSanitizer run.
+function(gpupath_test_properties name labels)
+  set(environment GPUPATH_BUILD_DIR=${PROJECT_BINARY_DIR} GPUPATH_CAPTURES_DIR=${GPUPATH_CAPTURES_DIR}
+                  GPUPATH_SANITIZE=${GPUPATH_SANITIZE})
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 900 ENVIRONMENT "${environment}")
+endfunction()
+
+gpupath_add_subdirectories(${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,0 +1,61 @@
+"""What the tests that run the built program share."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPUPATH_BUILD_DIR", ROOT / "build")).resolve()
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def report(self):
+        return json.loads(self.out)
+
+    def findings(self, *severities):
+        """The report's findings by id, the worst of each, optionally of some severities only."""
+        return {f["id"]: f for f in reversed(self.report["findings"]) if not severities or f["severity"] in severities}
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def gpupath():
+    """Runs the program, and fails the test if a sanitizer or a simulated driver objects."""
+
+    def run(*arguments, env=None, stdin=None, cwd=None, timeout=300):
+        done = subprocess.run(
+            [BUILD / "gpupath", *map(str, arguments)],
+            env={**os.environ, **(env or {})},
+            input=stdin.encode() if isinstance(stdin, str) else stdin or b"",
+            capture_output=True,
+            cwd=cwd,
+            timeout=timeout,
+        )
+        result = Result(done.returncode, done.stdout.decode(), done.stderr.decode(errors="replace"))
+        for complaint in ("Sanitizer", "runtime error:", "simulated driver:"):
+            assert complaint not in result.err, result.err
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def captures():
+    folder = Path(os.environ.get("GPUPATH_CAPTURES_DIR", ROOT.parent / "shared" / "captures"))
+    if not folder.is_dir():
+        pytest.skip(f"no captures at {folder}")
+    return folder

@@ -1,0 +1,1 @@
+gpupath_test(model USES model)
