@@ -1,0 +1,1 @@
+gpupath_test(schedule USES schedule)
