@@ -1,12 +1,195 @@
 #pragma once
+// What is known of the way from a file to the GPUs. A live look and other tools' output fill the same fields, and
+// whatever a source does not say stays unknown or empty.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "model/fact.hpp"
+#include "model/measurement.hpp"
 
 namespace gpupath {
 
-/// What is known of the way from a file to the GPUs.
-struct Storage {
-  static void fields(auto& /*self*/, auto&& /*field*/) {}
+/// How a read got its bytes.
+namespace method {
+inline constexpr const char* mmap = "mmap";
+inline constexpr const char* buffered = "buffered";
+inline constexpr const char* direct = "direct";
+inline constexpr const char* cufile = "cufile";
+}  // namespace method
+
+struct Setting {
+  std::string name;
+  std::string value;
+
+  static void fields(auto& self, auto&& field) {
+    field("name", self.name);
+    field("value", self.value);
+  }
 };
+
+/// A row of gdscheck's driver table.
+struct GdsDriver {
+  std::string name;     ///< in gdscheck's words: "NVMe", "NVMe P2PDMA", "NVMeOF", "NFS", "WekaFS", ...
+  bool direct = false;  ///< "Supported", or a list that holds more than "compat"
+
+  static void fields(auto& self, auto&& field) {
+    field("name", self.name);
+    field("direct", self.direct);
+  }
+};
+
+/// NVIDIA's cuFile library and the kernel module under it.
+struct CuFileState {
+  Fact<std::string> version;              ///< "not_present", with the loader's message, where it does not load
+  std::optional<std::string> open_error;  ///< why cuFileDriverOpen, or gdscheck's platform verification, failed
+  Fact<bool> nvidia_fs;                   ///< whether the kernel module is loaded
+  Fact<std::string> nvidia_fs_version;
+  Fact<bool> p2pdma_enabled;  ///< use_pci_p2pdma
+  Fact<bool> compat_allowed;  ///< a permission, not a state; gdscheck calls it use_compat_mode
+  Fact<bool> compat_forced;   ///< force_compat_mode, posix_io_mode or CUFILE_FORCE_COMPAT_MODE
+  Fact<bool> compat_running;  ///< cuFile's log says that it, or a file, runs in compatibility mode
+  std::vector<GdsDriver> drivers;
+  std::vector<std::string> unsupported_gpus;  ///< what cuFile said of each GPU that cannot do GDS
+  /// What cuFile said of a cuFileHandleRegister that failed, causes first, without repeats.
+  std::vector<std::string> register_errors;
+  /// What it said of a file that it accepted for its POSIX path only, such as "mount option not found ... data".
+  std::vector<std::string> fallback_causes;
+  std::vector<Setting> settings;  ///< the others, under cufile.json's dotted names or a variable's name
+
+  static void fields(auto& self, auto&& field) {
+    field("version", self.version);
+    field("open_error", self.open_error);
+    field("nvidia_fs", self.nvidia_fs);
+    field("nvidia_fs_version", self.nvidia_fs_version);
+    field("p2pdma_enabled", self.p2pdma_enabled);
+    field("compat_allowed", self.compat_allowed);
+    field("compat_forced", self.compat_forced);
+    field("compat_running", self.compat_running);
+    field("drivers", self.drivers);
+    field("unsupported_gpus", self.unsupported_gpus);
+    field("register_errors", self.register_errors);
+    field("fallback_causes", self.fallback_causes);
+    field("settings", self.settings);
+  }
+};
+
+enum class BlockKind { none, nvme, nvme_fabric, scsi, virtio, raid0, raid, device_mapper, other };
+constexpr auto names(BlockKind) {
+  return name_list("none", "nvme", "nvme_fabric", "scsi", "virtio", "raid0", "raid", "device_mapper", "other");
+}
+
+/// A physical drive under a volume.
+struct Drive {
+  std::string name;  ///< "nvme0n1"
+  BlockKind kind = BlockKind::other;
+  Fact<std::string> pci;
+  Fact<bool> protection_metadata;  ///< an NVMe format with metadata beside each block
+  Fact<bool> multipath;
+
+  static void fields(auto& self, auto&& field) {
+    field("name", self.name);
+    field("kind", self.kind);
+    field("pci", self.pci);
+    field("protection_metadata", self.protection_metadata);
+    field("multipath", self.multipath);
+  }
+};
+
+/// The file system and the devices that hold one path.
+struct Volume {
+  std::string path;
+  Fact<std::string> file_system;
+  Fact<std::string> mount_point;
+  Fact<std::string> mount_options;  ///< the mount's and the superblock's, joined by commas
+  Fact<std::string> device;         ///< "nvme0n1p2", "md0"
+  Fact<BlockKind> kind;             ///< "none" for a file system in memory or on a network
+  std::vector<Drive> drives;
+  Fact<bool> udev_record;               ///< cuFile takes no file on a block device without one
+  Fact<bool> direct_io;                 ///< whether a file there opens with O_DIRECT
+  std::vector<std::string> attributes;  ///< of "compressed", "encrypted", "append-only" and "immutable"
+
+  static void fields(auto& self, auto&& field) {
+    field("path", self.path);
+    field("file_system", self.file_system);
+    field("mount_point", self.mount_point);
+    field("mount_options", self.mount_options);
+    field("device", self.device);
+    field("kind", self.kind);
+    field("drives", self.drives);
+    field("udev_record", self.udev_record);
+    field("direct_io", self.direct_io);
+    field("attributes", self.attributes);
+  }
+};
+
+/// Requests that were counted but not timed: by gds_stats, nvidia-fs, cuFile's log or `gpupath trace`.
+struct Traffic {
+  std::string source;   ///< "gds_stats", "nvidia-fs", "cufile.log", "trace"
+  std::string subject;  ///< an endpoint, a process, or empty for the whole host
+  Requests reads;
+  Requests writes;
+  std::uint64_t errors = 0;  ///< failed reads and writes
+
+  static void fields(auto& self, auto&& field) {
+    field("source", self.source);
+    field("subject", self.subject);
+    field("reads", self.reads);
+    field("writes", self.writes);
+    field("errors", self.errors);
+  }
+};
+
+/// What `gpupath read` was asked for.
+struct ReadOptions {
+  std::string compat_mode;
+  std::uint64_t task_size = 0;
+  std::uint64_t gds_threshold = 0;
+  unsigned threads = 0;
+  bool require_gds = false;
+  bool compare = false;
+
+  static void fields(auto& self, auto&& field) {
+    field("compat_mode", self.compat_mode);
+    field("task_size", self.task_size);
+    field("gds_threshold", self.gds_threshold);
+    field("threads", self.threads);
+    field("require_gds", self.require_gds);
+    field("compare", self.compare);
+  }
+};
+
+struct Storage {
+  std::optional<Volume> volume;
+  std::optional<CuFileState> cufile;
+  std::vector<Traffic> traffic;
+  std::optional<ReadOptions> options;
+  std::vector<Setting> not_measured;  ///< each read that was wanted and could not be made, and why
+  // The rules work out the rest.
+  std::optional<std::string> limiting_hop;
+  std::optional<std::string> fastest_cold;  ///< a method, where several were compared
+  std::optional<std::string> fastest_warm;
+
+  static void fields(auto& self, auto&& field) {
+    field("volume", self.volume);
+    field("cufile", self.cufile);
+    field("traffic", self.traffic);
+    field("options", self.options);
+    field("not_measured", self.not_measured);
+    field("limiting_hop", self.limiting_hop);
+    field("fastest_cold", self.fastest_cold);
+    field("fastest_warm", self.fastest_warm);
+  }
+};
+
+constexpr std::uint64_t direct_count(const Requests& requests) { return requests.nvfs + requests.p2pdma; }
+constexpr std::uint64_t total_count(const Requests& requests) {
+  return direct_count(requests) + requests.cufile_posix + requests.own_posix + requests.unknown;
+}
+Requests& operator+=(Requests& sum, const Requests& more);
+/// "250 nvfs, 6 cufile_posix"; "no requests" where all are zero.
+std::string format_requests(const Requests& requests);
 
 }  // namespace gpupath

@@ -1,0 +1,24 @@
+#include "model/storage.hpp"
+
+#include "model/text.hpp"
+
+namespace gpupath {
+
+Requests& operator+=(Requests& sum, const Requests& more) {
+  sum.nvfs += more.nvfs;
+  sum.p2pdma += more.p2pdma;
+  sum.cufile_posix += more.cufile_posix;
+  sum.own_posix += more.own_posix;
+  sum.unknown += more.unknown;
+  return sum;
+}
+
+std::string format_requests(const Requests& requests) {
+  std::vector<std::string> parts;
+  Requests::fields(requests, [&](const char* path, std::uint64_t count) {
+    if (count > 0) parts.push_back(std::to_string(count) + ' ' + path);
+  });
+  return parts.empty() ? "no requests" : join(parts, ", ");
+}
+
+}  // namespace gpupath

@@ -1,0 +1,1 @@
+gpupath_test(storage_rules USES judge)
