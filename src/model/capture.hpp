@@ -1,12 +1,75 @@
 #pragma once
+// What other tools' output said, beyond the machine and its measurements.
 
-#include "model/fact.hpp"
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/storage.hpp"
 
 namespace gpupath {
 
-/// What other tools' output said, beyond the machine and its measurements.
+/// The value under `name`, or null.
+inline const std::string* find_setting(const std::vector<Setting>& settings, std::string_view name) {
+  for (const auto& setting : settings) {
+    if (setting.name == name) return &setting.value;
+  }
+  return nullptr;
+}
+
+enum class Format {
+  report,
+  topo_matrix,
+  p2p_status,
+  nvlink_status,
+  lspci,
+  lspci_tree,
+  nccl_topology,
+  hwloc,
+  p2p_sample,
+  simple_p2p,
+  topology_query,
+  nvbandwidth,
+  nccl_tests,
+  nccl_log,
+  gdscheck,
+  gds_stats,
+  nvfs_stats,
+  cufile_log,
+  cufile_json,
+};
+constexpr auto names(Format) {
+  return name_list("gpupath report", "nvidia-smi topo -m", "nvidia-smi topo -p2p", "nvidia-smi nvlink", "lspci",
+                   "lspci -t", "NCCL topology XML", "hwloc XML", "p2pBandwidthLatencyTest", "simpleP2P",
+                   "topologyQuery", "nvbandwidth", "nccl-tests", "NCCL log", "gdscheck", "gds_stats",
+                   "nvidia-fs statistics", "cufile.log", "cufile.json");
+}
+
+/// One tool's output within one file.
+struct Source {
+  std::string file;
+  Format format = Format::report;
+  std::vector<std::string> gaps;  ///< what is cut off or left out
+  std::vector<Setting> details;   ///< what it states that has no place elsewhere in a report
+
+  static void fields(auto& self, auto&& field) {
+    field("file", self.file);
+    field("format", self.format);
+    field("gaps", self.gaps);
+    field("details", self.details);
+  }
+};
+
 struct Capture {
-  static void fields(auto& /*self*/, auto&& /*field*/) {}
+  std::vector<Source> sources;
+  std::vector<std::string> conflicts;    ///< where sources disagree on the machine
+  std::vector<std::string> assumptions;  ///< what joining the sources had to take on trust
+
+  static void fields(auto& self, auto&& field) {
+    field("sources", self.sources);
+    field("conflicts", self.conflicts);
+    field("assumptions", self.assumptions);
+  }
 };
 
 }  // namespace gpupath

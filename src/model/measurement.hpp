@@ -94,6 +94,7 @@ struct Measurement {
   Fact<Expected> expected;
   std::optional<std::string> damage;  ///< what arrived wrong, where `verified` is false
   std::optional<bool> confirmed;      ///< it looked wrong, so this is a second measurement, made alone
+  std::optional<std::string> test;    ///< in another tool's output, the test or run that it belongs to
 
   // latency
   std::optional<bool> round_trip;
@@ -129,6 +130,7 @@ struct Measurement {
     field("expected", self.expected);
     field("damage", self.damage);
     field("confirmed", self.confirmed);
+    field("test", self.test);
     field("round_trip", self.round_trip);
     field("bidirectional", self.bidirectional);
     field("calls", self.calls);

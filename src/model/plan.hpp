@@ -2,10 +2,12 @@
 // What gpupath foresees for an all-reduce, and where it would put the job.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "model/fact.hpp"
+#include "model/nccl.hpp"
 
 namespace gpupath {
 
@@ -39,7 +41,20 @@ struct Placement {
 
 /// What is known of the system that an all-reduce ran on, beyond the machine.
 struct Collective {
-  static void fields(auto& /*self*/, auto&& /*field*/) {}
+  std::optional<NcclLog> log;
+  std::vector<Sweep> sweeps;
+  // What the user says of it.
+  std::optional<std::string> gpu_model;
+  std::optional<int> nodes;
+  std::optional<double> network_bytes_per_second;  ///< per node, one way
+
+  static void fields(auto& self, auto&& field) {
+    field("log", self.log);
+    field("sweeps", self.sweeps);
+    field("gpu_model", self.gpu_model);
+    field("nodes", self.nodes);
+    field("network_bytes_per_second", self.network_bytes_per_second);
+  }
 };
 
 }  // namespace gpupath

@@ -1,0 +1,31 @@
+#include "cli/output.hpp"
+#include "import/files.hpp"
+#include "judge/judge.hpp"
+
+namespace gpupath::cli {
+namespace {
+
+class Explain : public Command {
+  void describe(Usage& usage) override {
+    usage.summary = "Diagnose one machine from saved reports or other tools' output";
+    usage.examples = {"nvidia-smi topo -m | gpupath explain -", "gpupath explain topo.txt p2p.txt lspci.txt",
+                      "gpupath explain report.json"};
+    usage.positionals("FILE", paths_, "Files in any known format; - is standard input");
+    output_.describe(usage);
+  }
+
+  Exit run() override {
+    Report report = import::read_files(paths_);
+    judge::judge(report);
+    return output_.write(report);
+  }
+
+  std::vector<std::string> paths_;
+  Output output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_explain() { return std::make_unique<Explain>(); }
+
+}  // namespace gpupath::cli

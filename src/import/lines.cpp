@@ -1,0 +1,146 @@
+#include "import/lines.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "import/match.hpp"
+#include "model/units.hpp"
+
+namespace gpupath::import {
+namespace {
+
+constexpr std::size_t longest_line = MiB;
+constexpr auto npos = std::string_view::npos;
+
+/// Drops escape sequences: CSI (colour, cursor) and OSC (a prompt's window title).
+std::string_view without_escapes(std::string_view line, std::string& plain) {
+  auto escape = line.find('\x1b');
+  if (escape == npos) return line;
+  plain.clear();
+  for (; escape != npos; escape = line.find('\x1b')) {
+    plain += line.substr(0, escape);
+    line.remove_prefix(escape + 1);
+    std::size_t last = line.starts_with('(') ? 1 : 0;
+    if (line.starts_with('[')) last = line.find_first_not_of("0123456789;:?", 1);
+    if (line.starts_with(']')) last = line.find_first_of("\a\x1b");
+    line.remove_prefix(last < line.size() ? last + 1 : line.size());
+  }
+  return plain += line;
+}
+
+bool is_timestamp(std::string_view word) { return word.size() >= 19 && match(word, "{d}-{d}-{d}T{d}:{d}:{d}"); }
+
+/// The length of one quote mark or launcher's tag at the start of a line.
+std::size_t prefix_length(std::string_view line) {
+  if (line[0] == '>') return 1;
+  const std::string_view head = line.substr(0, 96);
+  if (line[0] == '[') {
+    // "[1,0]<stdout>:", "[rank3]:" and "[0] ", but not a JSON array
+    const auto close = head.find(']');
+    if (close == npos || head.substr(0, close).find_first_of("\"{") != npos) return 0;
+    const std::string_view after = line.substr(close + 1);
+    if (after.starts_with("<std")) return std::min(line.size(), close + 10);
+    if (after.starts_with(':')) return close + 2;
+    return after.size() > 2 && space_length(after) > 0 ? close + 1 : 0;
+  }
+  if (line[0] == '(') return match(head, "({*}pid={*})") ? head.find(')') + 1 : 0;
+  if (!is_digit(line[0]) && (line[0] < 'a' || line[0] > 'z')) return 0;
+  // srun's "3:", pdsh's "node07:" and a log collector's timestamp
+  std::size_t length = 0;
+  while (length < head.size() && head[length] > ' ') ++length;
+  const std::string_view word = head.substr(0, length);
+  if (is_timestamp(word)) return length;
+  return word.ends_with(':') && word.find(':') == length - 1 && std::ranges::any_of(word, is_digit) ? length : 0;
+}
+
+std::string_view without_prefixes(std::string_view line) {
+  while (!line.empty()) {
+    auto length = space_length(line);
+    if (length == 0) length = prefix_length(line);
+    if (length == 0) break;
+    line.remove_prefix(length);
+  }
+  return line;
+}
+
+/// The length of markup, or of a colour code that has lost its escape character, at the start of `text`.
+std::size_t markup_length(std::string_view text) {
+  std::size_t lead = 0;
+  switch (text[0]) {
+    case '`': return 1;
+    case '*': return text.starts_with("**") ? 2 : 0;
+    case '\\':
+      if (text.starts_with("\\_") || text.starts_with("\\#")) return 1;
+      lead = text.starts_with("\\x1b") || text.starts_with("\\033") ? 4 : 0;
+      break;
+    case '^': lead = text.starts_with("^[") ? 2 : 0; break;
+    case '[': break;
+    default: lead = text.starts_with("\xef\xbf\xbd") || text.starts_with("\xe2\x90\x9b") ? 3 : 0;
+  }
+  if (lead == text.size() || text[lead] != '[') return 0;
+  std::size_t end = lead + 1;
+  while (end < text.size() && end < 16 && (is_digit(text[end]) || text[end] == ';')) ++end;
+  return end > lead + 1 && end < text.size() && text[end] == 'm' ? end + 1 : 0;
+}
+
+constexpr auto ordinary = [] {
+  std::array<bool, 256> table{};
+  for (std::size_t c = '!'; c <= '~'; ++c) table[c] = true;
+  for (const unsigned char c : std::string_view("`*\\^[|")) table[c] = false;
+  return table;
+}();
+
+std::string_view as_words(std::string_view line, std::string& clean) {
+  if (clean.size() < line.size()) clean.resize(line.size());
+  char* const begin = clean.data();
+  char* out = begin;
+  for (std::size_t i = 0; i < line.size();) {
+    if (!ordinary[static_cast<unsigned char>(line[i])]) {
+      const auto space = line[i] == ' ' || line[i] == '|' ? 1 : space_length(line.substr(i));
+      if (space > 0 && out != begin && out[-1] != ' ') *out++ = ' ';
+      const auto skipped = space > 0 ? space : markup_length(line.substr(i));
+      i += skipped;
+      if (skipped > 0) continue;
+    }
+    *out++ = line[i++];
+  }
+  if (out != begin && out[-1] == ' ') --out;
+  return {begin, out};
+}
+
+}  // namespace
+
+void LineSplitter::emit(std::string_view line, bool open) {
+  line = without_escapes(line, plain_);
+  if (!continuing_) line = without_prefixes(line);
+  continuing_ = open;
+  take_({.text = as_words(line, clean_), .raw = line, .open = open});
+}
+
+void LineSplitter::feed(std::string_view text) {
+  // Each search resumes where its last hit was, so neither scans a byte twice.
+  auto feed_at = text.find('\n');
+  auto return_at = text.find('\r');
+  std::size_t start = 0;
+  for (auto end = std::min(feed_at, return_at); end != npos; end = std::min(feed_at, return_at)) {
+    const std::string_view piece = text.substr(start, end - start);
+    if (!pending_.empty()) {
+      emit(pending_ += piece, false);
+      pending_.clear();
+    } else if (!piece.empty() || !after_return_) {
+      emit(piece, false);
+    }
+    after_return_ = end == return_at;
+    start = end + 1;
+    (after_return_ ? return_at : feed_at) = text.find(after_return_ ? '\r' : '\n', start);
+  }
+  pending_ += text.substr(start);
+  if (pending_.size() > longest_line) finish();
+}
+
+void LineSplitter::finish() {
+  if (!pending_.empty()) emit(pending_, true);
+  pending_.clear();
+}
+
+}  // namespace gpupath::import

@@ -1,0 +1,59 @@
+#include "import/piece.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/text.hpp"
+
+namespace gpupath::import {
+
+void check_limit(std::size_t count, std::size_t most, std::string_view what) {
+  if (count > most) throw Failure(Exit::bad_input, fmt::format("it is past the limit of {} {}", most, what));
+}
+
+Gpu& Piece::gpu(int index) {
+  check_limit(static_cast<std::size_t>(index) + 1, limit::gpus, "GPUs");
+  auto& gpus = report.machine.gpus;
+  const auto at = std::ranges::lower_bound(gpus, index, {}, &Gpu::index);
+  return at != gpus.end() && at->index == index ? *at : *gpus.insert(at, Gpu{.index = index});
+}
+
+Pair& Piece::pair(int one, int other) {
+  gpu(one);
+  gpu(other);
+  auto& pairs = report.machine.pairs;
+  const std::pair key{std::min(one, other), std::max(one, other)};
+  const auto at = std::ranges::lower_bound(pairs, key, {}, [](const Pair& pair) { return std::pair{pair.a, pair.b}; });
+  const bool found = at != pairs.end() && at->a == key.first && at->b == key.second;
+  return found ? *at : *pairs.insert(at, Pair{.a = key.first, .b = key.second});
+}
+
+void Piece::gap(std::string what) {
+  constexpr std::size_t most = 4;
+  if (source.gaps.size() < most && std::ranges::count(source.gaps, what) == 0) source.gaps.push_back(std::move(what));
+}
+
+void Piece::detail(std::string name, std::string value) {
+  constexpr std::size_t most = 512;
+  if (source.details.size() < most && find_setting(source.details, name) == nullptr) {
+    source.details.push_back({std::move(name), std::move(value)});
+  }
+}
+
+void Pieces::add(Piece piece) {
+  check_limit(pieces_.size() + 1, limit::outputs, "outputs in one file");
+  if (piece.source.format != Format::report) {
+    cells_ += std::max(piece.report.measurements.size(), piece.report.machine.pairs.size());
+    check_limit(cells_, limit::cells, "matrix cells in one file");
+  }
+  pieces_.push_back(std::move(piece));
+}
+
+Failure unrecognised(std::string_view why) {
+  const auto all = names(Format{});
+  return {Exit::bad_input, fmt::format("{}. The formats that gpupath reads: {}", why,
+                                       join(std::vector<std::string>(all.begin(), all.end()), ", "))};
+}
+
+}  // namespace gpupath::import

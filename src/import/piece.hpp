@@ -1,0 +1,62 @@
+#pragma once
+// What a parser yields: one tool's output as a partial report, which merge() joins with the others.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "import/limits.hpp"
+#include "import/lines.hpp"
+#include "model/report.hpp"
+
+namespace gpupath::import {
+
+/// What a piece's GPU indices count, from most to least trusted.
+enum class Numbering { smi, bus_order, cuda };
+
+struct Piece {
+  explicit Piece(Format format, Numbering order = Numbering::smi) : source{.format = format}, numbering(order) {}
+
+  /// The GPU of this index, which is added if it is new.
+  Gpu& gpu(int index);
+  /// The pair of these two different GPUs, likewise.
+  Pair& pair(int one, int other);
+  /// Each of these keeps a bounded number, and none twice.
+  void gap(std::string what);
+  void detail(std::string name, std::string value);
+
+  Source source;
+  Numbering numbering;
+  bool lists_every_gpu = false;  ///< so another count elsewhere is a disagreement
+  Report report;
+};
+
+/// The pieces of one file.
+class Pieces {
+ public:
+  void add(Piece piece);
+  bool empty() const { return pieces_.empty(); }
+  std::vector<Piece> take() { return std::move(pieces_); }
+
+ private:
+  std::vector<Piece> pieces_;
+  std::size_t cells_ = 0;
+};
+
+/// Reads one format from among any other lines.
+class Parser {
+ public:
+  explicit Parser(Pieces& pieces) : pieces_(pieces) {}
+  virtual ~Parser() = default;
+  virtual void feed(const Line& line) = 0;
+  /// Hands over what has been read. The next line fed starts afresh.
+  virtual void finish() = 0;
+
+ protected:
+  Pieces& pieces_;
+};
+
+/// The error for input in no known format, which lists them.
+Failure unrecognised(std::string_view why);
+
+}  // namespace gpupath::import

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "import/decoder.hpp"
+#include "import/json_text.hpp"
+#include "import/piece.hpp"
+
+namespace gpupath::import {
+
+/// Streams one file past every parser, so that each finds its own format wherever it lies.
+class Reader {
+ public:
+  Reader();
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+
+  void feed(std::string_view bytes) { lines_.feed(decoder_.decode(bytes)); }
+  /// Throws a bad-input Failure if no parser found anything.
+  std::vector<Piece> finish();
+
+ private:
+  void take(const Line& line);
+
+  Pieces pieces_;
+  Decoder decoder_;
+  LineSplitter lines_;
+  JsonText json_{pieces_};
+  std::vector<std::unique_ptr<Parser>> parsers_;
+  bool blank_ = true;
+};
+
+}  // namespace gpupath::import
