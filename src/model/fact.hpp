@@ -35,7 +35,7 @@ class Fact {
   bool known() const { return state_.index() == 1; }
   /// True only if the fact is known and equals `value`.
   bool is(const T& value) const { return known() && **this == value; }
-  T value_or(T fallback) const { return known() ? **this : std::move(fallback); }
+  T value_or(const T& fallback) const { return known() ? **this : fallback; }
   const Unknown& unknown() const { return std::get<0>(state_); }
 
   const T& operator*() const { return std::get<1>(state_); }

@@ -17,6 +17,18 @@ constexpr auto names(Who) { return name_list("user", "administrator", "provider"
 enum class Verdict { pass, warn, fault, unknown };
 constexpr auto names(Verdict) { return name_list("pass", "warn", "fault", "unknown"); }
 
+/// The two endpoints of a path.
+struct Ends {
+  std::string from;
+  std::string to;
+  auto operator<=>(const Ends&) const = default;
+
+  static void fields(auto& self, auto&& field) {
+    field("from", self.from);
+    field("to", self.to);
+  }
+};
+
 struct Finding {
   std::string id;
   Severity severity = Severity::unknown;
@@ -26,6 +38,7 @@ struct Finding {
   std::string fix;
   Who who = Who::user;
   bool leaves_unanswered = false;  ///< the command's main question stays open, so the verdict is at best "unknown"
+  std::vector<Ends> paths;         ///< those that it slows or spoils
 
   static void fields(auto& self, auto&& field) {
     field("id", self.id);
@@ -36,6 +49,7 @@ struct Finding {
     field("fix", self.fix);
     field("who", self.who);
     field("leaves_unanswered", self.leaves_unanswered);
+    field("paths", self.paths);
   }
 };
 

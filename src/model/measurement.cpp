@@ -12,6 +12,10 @@ std::optional<int> gpu_index(std::string_view endpoint) {
   return endpoint.starts_with("gpu") ? to_number<int>(endpoint.substr(3)) : std::nullopt;
 }
 
+std::string endpoint_label(std::string_view endpoint) {
+  return gpu_index(endpoint) ? "GPU" + std::string(endpoint.substr(3)) : std::string(endpoint);
+}
+
 double median_of(std::vector<double> values) {
   std::ranges::sort(values);
   return (values.at((values.size() - 1) / 2) + values.at(values.size() / 2)) / 2;

@@ -14,6 +14,8 @@ inline constexpr const char* host_endpoint = "host";
 std::string gpu_endpoint(int index);
 /// The index in "gpu3"; none for any other endpoint.
 std::optional<int> gpu_index(std::string_view endpoint);
+/// An endpoint as prose names it: "GPU3" for "gpu3".
+std::string endpoint_label(std::string_view endpoint);
 
 enum class Kind { latency, bandwidth, read, allreduce };
 constexpr auto names(Kind) { return name_list("latency", "bandwidth", "read", "allreduce"); }

@@ -21,6 +21,12 @@ inline constexpr Range pcie_host_share{0.72, 0.93};
 inline constexpr Range pcie_peer_share{0.62, 0.92};
 /// Traffic between sockets loses nothing on Genoa and 15% on Rome, and Xeons carry peer writes at about half rate.
 inline constexpr double other_socket_floor = 0.5;
+/// However fast the GPU's link, the way between sockets may carry no more than one UPI link (10.4 GT/s, 2 bytes wide),
+/// and peer traffic half of that.
+inline constexpr double other_socket_host_rate = 20e9;
+inline constexpr double other_socket_peer_rate = 10e9;
+/// A staged copy against a host copy: 0.68 on H100, 0.47 on RTX 3090 and behind a shared uplink, 0.85 on RTX 4090.
+inline constexpr Range staged_share{0.4, 1};
 /// Against the data sheet's rate: 0.81 to 0.88 on H100, 0.83 to 0.89 on GB200, 0.90 to 0.92 on A100, 0.97 on V100.
 inline constexpr Range nvlink_share{0.78, 0.98};
 /// Against NVML's link count times speed: 359 to 377 GB/s of 450 on GB300; GH200 gives about 300 towards the host.

@@ -1,10 +1,47 @@
 #include "render/text.hpp"
 
-namespace gpupath::render {
+#include <algorithm>
 
-std::string text(const Report& report, const Terminal& terminal, bool /*everything*/) {
-  return std::string(name_of(report.verdict)) + '\n' + capture_section(report, terminal) +
-         storage_section(report, terminal) + collective_section(report, terminal) +
+#include "model/text.hpp"
+#include "render/summary.hpp"
+
+namespace gpupath::render {
+namespace {
+
+std::string verdict_line(const Report& report, const Terminal& terminal) {
+  constexpr std::array words{"PASS", "WARN", "FAULT", "UNKNOWN"};
+  constexpr std::array tones{Tone::good, Tone::warn, Tone::fault, Tone::strong};
+  const auto which = static_cast<std::size_t>(report.verdict);
+  auto parts = machine_words(report.machine);
+  parts.insert(parts.begin(), outcome(report));
+  return terminal.paint(words.at(which), tones.at(which)) + "  " + printable(join(parts, " · ")) + '\n';
+}
+
+}  // namespace
+
+std::string paths_section(const Report& report, const Terminal& terminal) {
+  const auto groups = group_paths(report);
+  if (groups.empty()) return {};
+  constexpr std::array tones{Tone::fault, Tone::warn, Tone::faint, Tone::good};
+  const bool latencies = std::ranges::any_of(groups, [](const PathGroup& group) { return !group.latency.empty(); });
+  std::vector<Row> rows{titles({"path", "route", "measured", "expected", latencies ? "round trip" : ""})};
+  for (const auto& group : groups) {
+    const std::string status(group.status == PathStatus::unknown ? "not judged" : name_of(group.status));
+    rows.push_back({group.label, group.route, group.bandwidth, group.expected, group.latency,
+                    Cell(status, tones.at(static_cast<std::size_t>(group.status)))});
+  }
+  return '\n' + table(terminal, rows, "llrrrl");
+}
+
+std::string text(const Report& report, const Terminal& terminal, bool everything) {
+  const auto& command = report.run.command;
+  const bool only_topology = command == "explain" && report.analysis.paths.empty();
+  std::string page = verdict_line(report, terminal) + capture_section(report, terminal);
+  if (everything || command == "topo" || only_topology) page += topology_section(report, terminal);
+  if (everything || command == "p2p") page += matrices_section(report, terminal);
+  if (everything || command == "check" || command == "explain") page += paths_section(report, terminal);
+  if (everything || command == "p2p" || command == "explain") page += analysis_section(report, terminal);
+  return page + storage_section(report, terminal) + collective_section(report, terminal) +
          findings_section(report.findings, terminal);
 }
 

@@ -11,6 +11,10 @@ namespace gpupath::render {
 std::string text(const Report& report, const Terminal& terminal, bool everything = false);
 
 // The sections. Each is empty where the report holds nothing for it, and otherwise starts with a blank line.
+std::string paths_section(const Report& report, const Terminal& terminal);
+std::string topology_section(const Report& report, const Terminal& terminal);
+std::string matrices_section(const Report& report, const Terminal& terminal);
+std::string analysis_section(const Report& report, const Terminal& terminal);
 std::string storage_section(const Report& report, const Terminal& terminal);
 std::string capture_section(const Report& report, const Terminal& terminal);
 std::string collective_section(const Report& report, const Terminal& terminal);

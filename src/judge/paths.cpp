@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <map>
+
+#include "judge/rules.hpp"
+#include "judge/words.hpp"
+#include "predict/expected.hpp"
+
+namespace gpupath::judge {
+namespace {
+
+/// Host to GPU, GPU to host, within a GPU, between GPUs; each by rising index.
+std::tuple<int, int, int> order_of(const Ends& ends) {
+  const auto from = gpu_index(ends.from);
+  const auto to = gpu_index(ends.to);
+  const int section = !from && !to ? 4 : !from ? 0 : !to ? 1 : from == to ? 2 : 3;
+  return {section, from.value_or(0), to.value_or(0)};
+}
+
+/// A path is shown by the method that programs use on it, at its best NUMA node.
+void take(const Machine& machine, const Measurement& m, Path& path, int& rank_so_far) {
+  const auto figure = headline(m);
+  if (!figure) return;
+  if (m.kind == Kind::latency) {
+    if (m.method == method::ping_pong) path.latency_seconds = std::min(*figure, path.latency_seconds.value_or(*figure));
+    return;
+  }
+  const Pair* pair = pair_of(machine, m);
+  if (m.bidirectional.value_or(false)) return;
+  if (m.method == method::staged && (pair == nullptr || !pair->peer_access.is(false))) return;
+  const int rank = m.method == method::kernel ? 1 : 2;
+  if (rank < rank_so_far || (rank == rank_so_far && *figure <= path.bytes_per_second)) return;
+  rank_so_far = rank;
+  path.bytes_per_second = figure;
+  path.expected = m.expected.known() ? std::optional(*m.expected) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Path> paths(const Report& report) {
+  struct Entry {
+    Path path;
+    int rank = 0;
+  };
+  std::map<Ends, Entry> entries;
+  for (const auto& m : report.measurements) {
+    if (m.kind != Kind::latency && m.kind != Kind::bandwidth) continue;
+    Entry& entry = entries[ends_of(m)];
+    take(report.machine, m, entry.path, entry.rank);
+  }
+  for (const auto& probe : report.failed_probes) {
+    if (probe.subjects.size() == 2) entries[{probe.subjects[0], probe.subjects[1]}];
+  }
+  for (auto& entry : entries) {
+    Path& path = entry.second.path;
+    path.status =
+        path.expected || (path.latency_seconds && !path.bytes_per_second) ? PathStatus::ok : PathStatus::unknown;
+  }
+  for (const auto& finding : report.findings) {
+    if (finding.severity == Severity::info) continue;
+    const auto status = *from_name<PathStatus>(name_of(finding.severity));
+    for (const auto& ends : finding.paths) {
+      const auto found = entries.find(ends);
+      if (found != entries.end()) found->second.path.status = std::min(found->second.path.status, status);
+    }
+  }
+  std::vector<Path> all;
+  for (auto& [ends, entry] : entries) {
+    entry.path.from = ends.from;
+    entry.path.to = ends.to;
+    entry.path.route = predict::route_name(report.machine, ends.from, ends.to);
+    if (entry.path.bytes_per_second || entry.path.latency_seconds || entry.path.status < PathStatus::unknown ||
+        !report.failed_probes.empty()) {
+      all.push_back(std::move(entry.path));
+    }
+  }
+  std::ranges::sort(all, {}, [](const Path& path) { return order_of({path.from, path.to}); });
+  return all;
+}
+
+}  // namespace gpupath::judge

@@ -1,0 +1,31 @@
+#pragma once
+// The few words that every format leads with.
+
+#include <string>
+#include <vector>
+
+#include "model/report.hpp"
+
+namespace gpupath::render {
+
+/// "1 of 21 paths is slow"
+std::string outcome(const Report& report);
+/// "4 × A100 80GB PCIe", "driver 550.54", ...
+std::vector<std::string> machine_words(const Machine& machine);
+/// "GPU0-3,6"
+std::string gpu_group(const std::vector<int>& indices);
+/// "23.0–27.0", in GB/s
+std::string rate_range(const Expected& expected);
+
+/// Paths that fared alike, told as one.
+struct PathGroup {
+  std::string label;
+  std::string route;
+  std::string bandwidth;
+  std::string expected;
+  std::string latency;
+  PathStatus status;
+};
+std::vector<PathGroup> group_paths(const Report& report);
+
+}  // namespace gpupath::render
