@@ -37,6 +37,12 @@ class Fact {
   bool is(const T& value) const { return known() && **this == value; }
   T value_or(const T& fallback) const { return known() ? **this : fallback; }
   const Unknown& unknown() const { return std::get<0>(state_); }
+  /// Converts the value, or passes the reason on.
+  template <class Convert>
+  auto map(Convert convert) const -> Fact<decltype(convert(std::declval<const T&>()))> {
+    if (!known()) return unknown();
+    return convert(**this);
+  }
 
   const T& operator*() const { return std::get<1>(state_); }
   T& operator*() { return std::get<1>(state_); }

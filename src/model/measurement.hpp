@@ -27,6 +27,7 @@ inline constexpr const char* pointer_chase = "pointer-chase";
 inline constexpr const char* copy_engine = "copy-engine";
 inline constexpr const char* kernel = "kernel";
 inline constexpr const char* staged = "staged";
+inline constexpr const char* memcpy = "memcpy";
 }  // namespace method
 
 inline constexpr const char* own_source = "gpupath";

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstdint>
 
 namespace gpupath {
 namespace {
@@ -83,6 +84,18 @@ std::string format_ranges(const std::vector<int>& numbers) {
                                    : fmt::format("{}-{}", numbers[first], numbers[last]));
   }
   return join(ranges, ",");
+}
+
+std::vector<int> parse_ranges(std::string_view text) {
+  std::vector<int> numbers;
+  for (const auto piece : split(text, ',')) {
+    const auto bounds = split(trim(piece), '-');
+    const auto first = to_number<std::uint16_t>(bounds.front());
+    const auto last = to_number<std::uint16_t>(bounds.back());
+    if (!first || !last) continue;
+    for (int number = *first; number <= *last; ++number) numbers.push_back(number);
+  }
+  return numbers;
 }
 
 }  // namespace gpupath

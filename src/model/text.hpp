@@ -19,6 +19,8 @@ std::string printable(std::string_view text);
 
 /// Sorted numbers in the kernel's list form: "0-3,8".
 std::string format_ranges(const std::vector<int>& numbers);
+/// The reverse. It passes over malformed pieces, and numbers above 65,535.
+std::vector<int> parse_ranges(std::string_view text);
 
 /// The number that the whole of `text` spells, if it does.
 template <class T>

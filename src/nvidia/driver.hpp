@@ -67,6 +67,7 @@ struct Driver {
   GPUPATH_CUDA_CALL(context_push, cuCtxPushCurrent);
   GPUPATH_CUDA_CALL(context_pop, cuCtxPopCurrent);
   GPUPATH_CUDA_CALL(context_current, cuCtxGetCurrent);
+  GPUPATH_CUDA_CALL(set_limit, cuCtxSetLimit);
   GPUPATH_CUDA_CALL(enable_peer, cuCtxEnablePeerAccess);
   GPUPATH_CUDA_CALL(disable_peer, cuCtxDisablePeerAccess);
 

@@ -1,0 +1,41 @@
+#include "cli/output.hpp"
+#include "cli/probe_options.hpp"
+#include "judge/judge.hpp"
+#include "run/gpu_list.hpp"
+
+namespace gpupath::cli {
+namespace {
+
+class Topo : public Command {
+  void describe(Usage& usage) override {
+    usage.summary = "Show and judge the topology and its settings, without loading any GPU";
+    usage.examples = {"gpupath topo", "gpupath topo --expect-gpus 8 --format json"};
+    describe_gpu_list(usage, names_);
+    describe_expected_gpus(usage, expected_gpus_);
+    describe_timeout(usage, patience_);
+    output_.describe(usage);
+  }
+
+  Exit run() override {
+    Report report = start_report("topo");
+    report.run.expect_gpus = expected_gpus_;
+    process::Worker worker;
+    run::discover_machine(report, worker, patience_);
+    if (!names_.empty()) report.run.gpus = run::resolve_gpus(report.machine, names_);
+    judge::judge(report);
+    return output_.write(report);
+  }
+
+  std::vector<process::Job> jobs() const override { return run::machine_jobs(); }
+
+  std::vector<std::string> names_;
+  std::optional<int> expected_gpus_;
+  double patience_ = run::default_patience;
+  Output output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_topo() { return std::make_unique<Topo>(); }
+
+}  // namespace gpupath::cli

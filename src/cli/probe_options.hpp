@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "measure/plan.hpp"
+#include "run/machine.hpp"
+
+namespace gpupath::cli {
+
+/// The options that say which GPUs a command may load, and how long it waits for them.
+struct GpuOptions {
+  std::vector<std::string> names;
+  bool force = false;
+  double patience = run::default_patience;
+
+  void describe(Usage& usage);
+  /// Discovers the machine, notes the chosen GPUs in the report, and gives those of them that may be loaded.
+  std::vector<int> prepare(Report& report, process::Worker& worker) const;
+};
+
+/// What `check` and `p2p` share.
+struct ProbeOptions {
+  GpuOptions gpus;
+  measure::Settings settings;
+
+  void describe(Usage& usage);
+  /// Discovers the machine and measures its paths. Gives the GPUs that were loaded.
+  std::vector<int> measure(Report& report, process::Worker& worker) const;
+};
+
+void describe_gpu_list(Usage& usage, std::vector<std::string>& names);
+void describe_timeout(Usage& usage, double& patience);
+void describe_expected_gpus(Usage& usage, std::optional<int>& count);
+
+}  // namespace gpupath::cli

@@ -1,0 +1,1 @@
+gpupath_layer(discover USES model nvidia LINKS PkgConfig::hwloc)

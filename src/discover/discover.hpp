@@ -1,0 +1,24 @@
+#pragma once
+// The live machine. Nothing here creates a CUDA context or loads a GPU.
+
+#include "model/machine.hpp"
+#include "nvidia/nvml.hpp"
+
+namespace gpupath::discover {
+
+/// Everything that the kernel knows: the system, NUMA nodes, the PCI tree, NICs and drives.
+Machine host();
+
+/// Adds the driver's GPUs, their NVLinks and the link type of every pair. NVML can hang, so this belongs in a worker.
+void add_gpus(Machine& machine, const nvidia::Nvml& nvml);
+
+/// Reads again the PCIe links of a GPU and of the bridges above it, while the caller keeps them loaded.
+void reread_links(Machine& machine, Gpu& gpu, const nvidia::Nvml& nvml);
+
+// The parts.
+void add_system(Machine& machine);
+void add_tree(Machine& machine);
+void add_pairs(Machine& machine, const nvidia::Nvml& nvml, const std::vector<nvmlDevice_t>& handles);
+Fact<std::vector<NvLink>> nvlinks(const nvidia::Nvml& nvml, nvmlDevice_t device, const Machine& machine);
+
+}  // namespace gpupath::discover

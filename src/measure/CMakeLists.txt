@@ -1,0 +1,8 @@
+set(uses model nvidia)
+foreach(layer io collective)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+    list(APPEND uses ${layer})
+  endif()
+endforeach()
+gpupath_layer(measure USES ${uses})
+gpupath_embed_kernels(gpupath_measure kernels.cu gpupath_probe_kernels)

@@ -1,0 +1,38 @@
+#include "nvidia/nvml.hpp"
+
+namespace gpupath::nvidia {
+
+Nvml::Nvml() {
+  // With this flag, a driver that has no GPU starts, and lists none.
+  const nvmlReturn_t status = call(GPUPATH_NVML(nvmlInitWithFlags), NVML_INIT_FLAG_NO_GPUS);
+  if (status != NVML_SUCCESS) throw Unavailable(reason(status).detail);
+}
+
+Fact<std::uint64_t> Nvml::field(nvmlDevice_t device, unsigned id, unsigned scope) const {
+  nvmlFieldValue_t entry{};
+  entry.fieldId = id;
+  entry.scopeId = scope;
+  nvmlReturn_t status = call(GPUPATH_NVML(nvmlDeviceGetFieldValues), device, 1, &entry);
+  if (status == NVML_SUCCESS) status = entry.nvmlReturn;
+  if (status != NVML_SUCCESS) return reason(status);
+  switch (entry.valueType) {
+    case NVML_VALUE_TYPE_UNSIGNED_INT: return std::uint64_t{entry.value.uiVal};
+    case NVML_VALUE_TYPE_UNSIGNED_LONG: return std::uint64_t{entry.value.ulVal};
+    case NVML_VALUE_TYPE_UNSIGNED_LONG_LONG: return std::uint64_t{entry.value.ullVal};
+    default: return reason(NVML_ERROR_NOT_SUPPORTED);
+  }
+}
+
+Unknown Nvml::reason(nvmlReturn_t status) const {
+  auto* describe = library_.find<decltype(nvmlErrorString)>("nvmlErrorString");
+  std::string detail = "NVML: " + (describe == nullptr ? std::to_string(status) : describe(status));
+  switch (status) {
+    case NVML_ERROR_NOT_SUPPORTED:
+    case NVML_ERROR_FUNCTION_NOT_FOUND: return {Why::not_supported, detail};
+    case NVML_ERROR_NO_PERMISSION: return {Why::needs_root, detail};
+    case NVML_ERROR_TIMEOUT: return {Why::timed_out, detail};
+    default: return {Why::failed, detail};
+  }
+}
+
+}  // namespace gpupath::nvidia

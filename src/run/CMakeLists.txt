@@ -1,0 +1,1 @@
+gpupath_layer(run USES model nvidia process discover measure judge)
