@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from sim.install import install
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUPATH_BUILD_DIR", ROOT / "build")).resolve()
@@ -51,6 +52,12 @@ def gpupath():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def simulate(tmp_path_factory):
+    """Takes a machine from sim/machines.py, and gives the environment under which the program sees it."""
+    return lambda machine: install(machine, BUILD, tmp_path_factory.mktemp("machine"))
 
 
 @pytest.fixture(scope="session")

@@ -37,15 +37,16 @@ std::vector<int> GpuOptions::prepare(Report& report, process::Worker& worker) co
 
 void ProbeOptions::describe(Usage& usage) {
   gpus.describe(usage);
-  usage.option("--size", "SIZE", "A latency message, up to 1M, or a sweep MIN:MAX (default: 64)", [this](const auto& text) {
-    settings.message_bytes = parse_sizes(text);
-    if (settings.message_bytes.front() == 0 || settings.message_bytes.back() > MiB) {
-      throw Failure(Exit::usage, "a message has from 1 byte to 1 MiB; --transfer-size sets a bandwidth copy's size");
-    }
-  });
-  usage.option("--iterations", "N", "Timed round trips for each latency (default: 1000)", [this](const auto& text) {
-    settings.iterations = static_cast<int>(parse_integer(text, 1, 1'000'000));
-  });
+  usage.option("--size", "SIZE", "A latency message, up to 1M, or a sweep MIN:MAX (default: 64)",
+               [this](const auto& text) {
+                 settings.message_bytes = parse_sizes(text);
+                 if (settings.message_bytes.front() == 0 || settings.message_bytes.back() > MiB) {
+                   throw Failure(Exit::usage,
+                                 "a message has from 1 byte to 1 MiB; --transfer-size sets a bandwidth copy's size");
+                 }
+               });
+  usage.option("--iterations", "N", "Timed round trips for each latency (default: 1000)",
+               [this](const auto& text) { settings.iterations = static_cast<int>(parse_integer(text, 1, 1'000'000)); });
   usage.option("--transfer-size", "SIZE", "Each bandwidth copy, 64K to 256M (default: to suit the link)",
                [this](const auto& text) {
                  settings.transfer_bytes = parse_size(text);

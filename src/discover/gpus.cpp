@@ -91,7 +91,8 @@ Fact<FabricState> fabric_state(const Nvml& nvml, nvmlDevice_t device) {
 }
 
 void add_memory_and_load(Gpu& gpu, const Nvml& nvml, nvmlDevice_t device) {
-  const auto memory = nvml.get_from(nvmlMemory_v2_t{.version = nvmlMemory_v2}, GPUPATH_NVML(nvmlDeviceGetMemoryInfo_v2), device);
+  const auto memory =
+      nvml.get_from(nvmlMemory_v2_t{.version = nvmlMemory_v2}, GPUPATH_NVML(nvmlDeviceGetMemoryInfo_v2), device);
   gpu.memory_bytes = memory.map([](const auto& info) { return std::uint64_t{info.total}; });
   const auto bits = positive(nvml.get<unsigned>(GPUPATH_NVML(nvmlDeviceGetMemoryBusWidth), device));
   const auto megahertz = positive(nvml.get<unsigned>(GPUPATH_NVML(nvmlDeviceGetMaxClockInfo), device, NVML_CLOCK_MEM));
@@ -111,7 +112,8 @@ void add_memory_and_load(Gpu& gpu, const Nvml& nvml, nvmlDevice_t device) {
   }
   const bool mostly_full = memory.known() && used > memory->total / 2;
   gpu.busy = processes > 0 || (used > 256 * MiB && (percent >= 30 || mostly_full));
-  if (*gpu.busy) gpu.busy_with = fmt::format("{} processes, {} in use, {}% load", processes, format_size(used), percent);
+  if (*gpu.busy)
+    gpu.busy_with = fmt::format("{} processes, {} in use, {}% load", processes, format_size(used), percent);
 }
 
 Gpu read_gpu(const Machine& machine, const Nvml& nvml, nvmlDevice_t device, int index) {
@@ -122,8 +124,10 @@ Gpu read_gpu(const Machine& machine, const Nvml& nvml, nvmlDevice_t device, int 
             return normal_pci_address(pci.busId).value_or(pci.busId);
           })};
   int major = 0;
-  gpu.compute_capability = nvml.get<int>(GPUPATH_NVML(nvmlDeviceGetCudaComputeCapability), device, &major)
-                               .map([&](int minor) { return major * 10 + minor; });
+  gpu.compute_capability =
+      nvml.get<int>(GPUPATH_NVML(nvmlDeviceGetCudaComputeCapability), device, &major).map([&](int minor) {
+        return major * 10 + minor;
+      });
   unsigned mode = 0;
   const auto pending = nvml.get<unsigned>(GPUPATH_NVML(nvmlDeviceGetMigMode), device, &mode);
   const bool answered = pending.known() || pending.unknown().why == Why::not_supported;
@@ -164,7 +168,8 @@ void add_gpus(Machine& machine, const Nvml& nvml) {
 }
 
 void reread_links(Machine& machine, Gpu& gpu, const Nvml& nvml) {
-  const auto handle = nvml.get<nvmlDevice_t>(GPUPATH_NVML(nvmlDeviceGetHandleByIndex), static_cast<unsigned>(gpu.index));
+  const auto handle =
+      nvml.get<nvmlDevice_t>(GPUPATH_NVML(nvmlDeviceGetHandleByIndex), static_cast<unsigned>(gpu.index));
   if (!handle.known()) return;
   gpu.pcie = pcie_link(machine, nvml, *handle, gpu.pci);
   gpu.pcie.under_load = true;

@@ -47,10 +47,12 @@ Pair read_pair(const Machine& machine, const Nvml& nvml, const Gpu& a, const Gpu
   const int direct = count_links(a, [&](const NvLink& link) { return b.pci.known() && link.remote_pci.is(*b.pci); });
   const int switched = std::min(count_links(a, to_switch), count_links(b, to_switch));
   const auto status = [&](nvmlGpuP2PCapsIndex_t capability) {
-    return nvml.get<nvmlGpuP2PStatus_t>(GPUPATH_NVML(nvmlDeviceGetP2PStatus), handles.first, handles.second, capability);
+    return nvml.get<nvmlGpuP2PStatus_t>(GPUPATH_NVML(nvmlDeviceGetP2PStatus), handles.first, handles.second,
+                                        capability);
   };
   // Two GPUs can each sit on a switch, and in different partitions of the fabric.
-  const bool apart = switched > 0 && status(NVML_P2P_CAPS_INDEX_NVLINK).value_or(NVML_P2P_STATUS_OK) != NVML_P2P_STATUS_OK;
+  const bool apart =
+      switched > 0 && status(NVML_P2P_CAPS_INDEX_NVLINK).value_or(NVML_P2P_STATUS_OK) != NVML_P2P_STATUS_OK;
   const int count = direct > 0 ? direct : apart ? 0 : switched;
 
   Pair pair{.a = a.index, .b = b.index, .nvswitch = count > 0 && direct == 0};
@@ -73,7 +75,8 @@ Fact<std::vector<NvLink>> nvlinks(const Nvml& nvml, nvmlDevice_t device, const M
     const auto status = nvml.call(GPUPATH_NVML(nvmlDeviceGetNvLinkState), device, index, &state);
     if (status == NVML_ERROR_NOT_SUPPORTED || status == NVML_ERROR_INVALID_ARGUMENT) continue;
     if (status != NVML_SUCCESS) return nvml.reason(status);
-    NvLink& link = links.emplace_back(NvLink{.index = static_cast<int>(index), .active = state == NVML_FEATURE_ENABLED});
+    NvLink& link =
+        links.emplace_back(NvLink{.index = static_cast<int>(index), .active = state == NVML_FEATURE_ENABLED});
     if (!link.active) {
       link.remote_pci = Unknown{Why::not_present, "the link is down"};
       link.bytes_per_second = link.remote_pci.unknown();
@@ -101,7 +104,8 @@ void add_pairs(Machine& machine, const Nvml& nvml, const std::vector<nvmlDevice_
   }
   for (auto* devices : {&machine.nics, &machine.drives}) {
     for (auto& device : *devices) {
-      for (const auto& gpu : gpus) device.gpu_links.push_back(pci_link_type(machine, *device.pci, gpu.pci.value_or("")));
+      for (const auto& gpu : gpus)
+        device.gpu_links.push_back(pci_link_type(machine, *device.pci, gpu.pci.value_or("")));
     }
   }
 }

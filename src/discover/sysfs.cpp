@@ -29,7 +29,9 @@ Fact<std::string> read_bytes(const std::filesystem::path& path) {
   }
   if (file >= 0) close(file);
   if (error == 0) return content;
-  const Why why = error == ENOENT ? Why::not_present : error == EACCES || error == EPERM ? Why::needs_root : Why::failed;
+  const Why why = error == ENOENT                     ? Why::not_present
+                  : error == EACCES || error == EPERM ? Why::needs_root
+                                                      : Why::failed;
   return Unknown{why, path.filename().string() + ": " + std::strerror(error)};
 }
 

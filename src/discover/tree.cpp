@@ -141,7 +141,8 @@ void add_tree(Machine& machine) {
   hwloc_topology_t topology = owner.get();
   if (topology == nullptr) return;
   hwloc_obj_t package = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PACKAGE, 0);
-  const char* model = hwloc_obj_get_info_by_name(package != nullptr ? package : hwloc_get_root_obj(topology), "CPUModel");
+  const char* model =
+      hwloc_obj_get_info_by_name(package != nullptr ? package : hwloc_get_root_obj(topology), "CPUModel");
   if (model != nullptr) machine.cpu = std::string(trim(model));
   add_numa_nodes(machine, topology);
   for (hwloc_obj_t object = nullptr; (object = hwloc_get_next_pcidev(topology, object));) {

@@ -51,6 +51,15 @@ bool waits_for_fabric(const FailedProbe& probe) {
 }
 
 Findings failed_probes(const Report& report) {
+  const auto& chosen = report.run.gpus;
+  if (chosen && chosen->empty() && !report.machine.gpus.empty() && report.failed_probes.empty()) {
+    return {{.id = "gpu-missing",
+             .severity = Severity::unknown,
+             .evidence = fmt::format("CUDA offers none of the driver's {} GPUs.", report.machine.gpus.size()),
+             .cost = "no path into or between GPUs was measured",
+             .fix = "check CUDA_VISIBLE_DEVICES; a GPU in MIG mode needs an instance",
+             .leaves_unanswered = true}};
+  }
   Findings findings;
   for (const auto& meaning : meanings) {
     Finding finding{.id = meaning.id,

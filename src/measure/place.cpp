@@ -17,12 +17,15 @@ CUdeviceptr Place::seen_from(const GpuStation& user) const {
 }
 
 std::uint64_t Place::count_wrong_words(std::size_t bytes, std::uint64_t seed) const {
-  return gpu != nullptr ? gpu->count_wrong_words(address, bytes, seed) : measure::count_wrong_words(pointer(), bytes, seed);
+  return gpu != nullptr ? gpu->count_wrong_words(address, bytes, seed)
+                        : measure::count_wrong_words(pointer(), bytes, seed);
 }
 
 std::size_t Side::half_bytes() const { return gpu != nullptr ? gpu->buffer_bytes() / 2 : host->area_bytes(); }
 
-Place Side::source(int half) const { return {gpu, host, gpu != nullptr ? gpu->source(half) : address_of(host->source())}; }
+Place Side::source(int half) const {
+  return {gpu, host, gpu != nullptr ? gpu->source(half) : address_of(host->source())};
+}
 
 Place Side::target(int half) const {
   return {gpu, host, gpu != nullptr ? gpu->target(half) : address_of(host->target(half))};

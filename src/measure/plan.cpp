@@ -46,15 +46,14 @@ class Planner {
     return task;
   }
 
-  void run_alone(Task task) {
-    rounds_.push_back({{std::move(task)}, std::nullopt});
-  }
+  void run_alone(Task task) { rounds_.push_back({{std::move(task)}, std::nullopt}); }
 
   void run_between(int a, int b, Task task) {
     const auto links = links_used(machine_, a, b);
     if (!links.known()) return run_alone(std::move(task));
     auto round = std::ranges::find_if(rounds_, [&](const Booked& booked) {
-      return booked.links && std::ranges::none_of(*links, [&](const auto& link) { return booked.links->contains(link); });
+      return booked.links &&
+             std::ranges::none_of(*links, [&](const auto& link) { return booked.links->contains(link); });
     });
     if (round == rounds_.end()) round = rounds_.insert(round, {{}, std::set<std::string>{}});
     round->tasks.push_back(std::move(task));
@@ -123,7 +122,8 @@ std::vector<Round> plan(const Machine& machine, const std::vector<int>& gpus, co
   std::erase_if(pairs, [&](const Pair& pair) { return !distinct.contains(pair.a) || !distinct.contains(pair.b); });
   for (const auto& pair : pairs) {
     if (!pair.peer_access.is(true)) continue;
-    Task task = planner.direct(pair.a, pair.b, pair.link.known() && pair.link->is_nvlink() ? nvlink_bytes : pcie_bytes, true);
+    Task task =
+        planner.direct(pair.a, pair.b, pair.link.known() && pair.link->is_nvlink() ? nvlink_bytes : pcie_bytes, true);
     task.peer_access = true;
     planner.run_between(pair.a, pair.b, std::move(task));
   }

@@ -14,7 +14,7 @@ namespace gpupath::measure {
 struct Settings {
   std::vector<std::uint64_t> message_bytes{64};
   int iterations = 1000;
-  std::optional<std::string> latency_method;  ///< the only one to run
+  std::optional<std::string> latency_method;    ///< the only one to run
   std::optional<std::uint64_t> transfer_bytes;  ///< of each bandwidth copy, in place of the size that suits its link
 
   static void fields(auto& self, auto&& field) {

@@ -81,7 +81,8 @@ class Session {
 
   /// Only tasks that run alone use host memory.
   HostStation& host(int index, const Task& task) {
-    std::erase_if(hosts_, [&](const auto& entry) { return entry.first != task.numa_node && entry.first != task.to_numa_node; });
+    std::erase_if(hosts_,
+                  [&](const auto& entry) { return entry.first != task.numa_node && entry.first != task.to_numa_node; });
     const auto node = std::ranges::find(machine_.numa_nodes, index, &NumaNode::index);
     return hosts_.try_emplace(index, node == machine_.numa_nodes.end() ? NumaNode{} : *node, host_bytes_).first->second;
   }

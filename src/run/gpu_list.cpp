@@ -21,7 +21,8 @@ int resolve(const Machine& machine, const std::string& name) {
     const bool by_uuid = name.starts_with("gpu-") && lower(gpu.uuid.value_or("")).starts_with(name);
     if (by_uuid || to_number<int>(name) == gpu.index) matches.push_back(gpu.index);
   }
-  if (matches.size() > 1) reject(fmt::format("'{}' begins the UUIDs of GPUs {}; give more of it", name, format_ranges(matches)));
+  if (matches.size() > 1)
+    reject(fmt::format("'{}' begins the UUIDs of GPUs {}; give more of it", name, format_ranges(matches)));
   if (matches.empty()) {
     reject(fmt::format("there is no GPU '{}'; this machine has {}", name, all.empty() ? "none" : format_ranges(all)));
   }
@@ -44,7 +45,8 @@ std::vector<std::string> parse_gpu_list(std::string_view text) {
     if (bounds.size() > 2 || !first || !last || *first > *last) {
       reject(fmt::format("'{}' is not a GPU's index, a range such as 0-3, or a UUID", piece));
     }
-    for (int index = *first; index <= *last && names.size() <= longest_list; ++index) names.push_back(std::to_string(index));
+    for (int index = *first; index <= *last && names.size() <= longest_list; ++index)
+      names.push_back(std::to_string(index));
   }
   if (names.size() > longest_list) reject(fmt::format("the list has more than {} GPUs", longest_list));
   return names;
@@ -56,7 +58,8 @@ std::vector<int> resolve_gpus(const Machine& machine, const std::vector<std::str
   return indices;
 }
 
-std::vector<int> choose_gpus(const Report& report, const std::vector<std::string>& names, const std::vector<int>& visible) {
+std::vector<int> choose_gpus(const Report& report, const std::vector<std::string>& names,
+                             const std::vector<int>& visible) {
   if (names.empty() || (visible.empty() && !report.failed_probes.empty())) return visible;
   auto indices = resolve_gpus(report.machine, names);
   for (const int index : indices) {
@@ -64,6 +67,21 @@ std::vector<int> choose_gpus(const Report& report, const std::vector<std::string
     reject(fmt::format("CUDA does not offer GPU {}; check CUDA_VISIBLE_DEVICES and MIG", index));
   }
   return indices;
+}
+
+void narrow_to(Report& report, const std::vector<int>& gpus) {
+  Machine& machine = report.machine;
+  if (std::ssize(machine.gpus) < report.run.expect_gpus.value_or(0)) return;
+  report.run.expect_gpus.reset();
+  const auto unwanted = [&](int index) { return std::ranges::count(gpus, index) == 0; };
+  for (auto place = std::ssize(machine.gpus); place-- > 0;) {
+    if (!unwanted(machine.gpus[place].index)) continue;
+    machine.gpus.erase(machine.gpus.begin() + place);
+    for (auto* devices : {&machine.nics, &machine.drives}) {
+      for (auto& device : *devices) device.gpu_links.erase(device.gpu_links.begin() + place);
+    }
+  }
+  std::erase_if(machine.pairs, [&](const Pair& pair) { return unwanted(pair.a) || unwanted(pair.b); });
 }
 
 std::vector<int> idle_gpus(const Report& report, std::vector<int> gpus) {

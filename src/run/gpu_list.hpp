@@ -18,7 +18,11 @@ std::vector<int> resolve_gpus(const Machine& machine, const std::vector<std::str
 
 /// The GPUs to use: those named, each of which must be among `visible`, or else all of `visible`.
 /// Where the report says that the driver failed, no name is at fault, and there are none.
-std::vector<int> choose_gpus(const Report& report, const std::vector<std::string>& names, const std::vector<int>& visible);
+std::vector<int> choose_gpus(const Report& report, const std::vector<std::string>& names,
+                             const std::vector<int>& visible);
+
+/// Drops the other GPUs from the machine, unless that would hide that one is missing.
+void narrow_to(Report& report, const std::vector<int>& gpus);
 
 /// Those that no other job is using, unless the run is forced.
 std::vector<int> idle_gpus(const Report& report, std::vector<int> gpus);

@@ -97,7 +97,8 @@ class Campaign {
     report_.failed_probes.push_back(unusable ? failed_probe("start", {from}, stopped)
                                              : failed_probe(probe.method, {from, to}, stopped));
     rounds.erase(rounds.begin());
-    if (unusable) drop_probes(rounds, [&](const Probe& other) { return other.from == probe.from || other.to == probe.from; });
+    if (unusable)
+      drop_probes(rounds, [&](const Probe& other) { return other.from == probe.from || other.to == probe.from; });
   }
 
   Report& report_;

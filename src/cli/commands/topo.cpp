@@ -21,7 +21,7 @@ class Topo : public Command {
     report.run.expect_gpus = expected_gpus_;
     process::Worker worker;
     run::discover_machine(report, worker, patience_);
-    if (!names_.empty()) report.run.gpus = run::resolve_gpus(report.machine, names_);
+    if (!names_.empty()) run::narrow_to(report, run::resolve_gpus(report.machine, names_));
     judge::judge(report);
     return output_.write(report);
   }

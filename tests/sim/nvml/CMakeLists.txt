@@ -1,0 +1,1 @@
+gpupath_sim(nvidia-ml 1)
