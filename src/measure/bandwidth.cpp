@@ -50,7 +50,7 @@ Queue queue_staged(const Leg& leg, std::size_t bytes, Queue up, HostStation& via
   constexpr std::size_t chunks = 16;
   const Queue down{leg.target.gpu, 2 + leg.half};
   const Place middle = Side{.host = &via}.target(leg.half);
-  const std::size_t chunk = std::max<std::size_t>(bytes / chunks, 1 << 18);
+  const std::size_t chunk = std::max<std::size_t>(bytes / chunks, 1 << 16);
   for (std::size_t offset = 0; offset < bytes; offset += chunk) {
     const std::size_t size = std::min(chunk, bytes - offset);
     copy(shifted(middle, offset), shifted(leg.source, offset), size, *up.gpu, up.stream());

@@ -18,6 +18,16 @@ std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+/// Host memory's own speed has no range to meet, and is worth a line only where nothing else was measured.
+Paths paths_to_show(const Report& report) {
+  Paths paths;
+  for (const auto& path : report.analysis.paths) {
+    const bool within_host = path.from == host_endpoint && path.to == host_endpoint;
+    if (!within_host || path.status != PathStatus::unknown || report.machine.gpus.empty()) paths.push_back(&path);
+  }
+  return paths;
+}
+
 /// What a path shares with those that it may be grouped with: everything but which GPUs it joins.
 std::string shape_of(const Path& path) {
   if (gpu_index(path.from) && path.from == path.to) return "within";
@@ -83,7 +93,7 @@ std::string rate_range(const Expected& expected) {
 }
 
 std::string outcome(const Report& report) {
-  const auto& paths = report.analysis.paths;
+  const Paths paths = paths_to_show(report);
   const auto count = [&](PathStatus status) { return std::ranges::count(paths, status, &Path::status); };
   const auto findings = [&](Severity severity) {
     return std::ranges::count(report.findings, severity, &Finding::severity);
@@ -119,7 +129,8 @@ std::vector<std::string> machine_words(const Machine& machine) {
 std::vector<PathGroup> group_paths(const Report& report) {
   std::map<std::string, std::size_t> places;
   std::vector<Paths> groups;
-  for (const auto& path : report.analysis.paths) {
+  for (const Path* shown : paths_to_show(report)) {
+    const Path& path = *shown;
     const auto key = fmt::format("{} {} {} {}", shape_of(path), path.route, name_of(path.status),
                                  path.expected ? rate_range(*path.expected) : "");
     const auto [place, added] = places.try_emplace(key, groups.size());

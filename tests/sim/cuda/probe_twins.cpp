@@ -12,10 +12,13 @@ namespace {
 using namespace measure;
 
 /// Runs the real protocol, on the simulated clock.
-class SimLane : public CpuLane {
+class SimLane {
  public:
   SimLane(Launch& launch, const Way& way) : launch_(launch), way_(way) {}
 
+  static unsigned index() { return 0; }
+  static unsigned count() { return 1; }
+  static std::uint64_t load(const std::uint64_t* word) { return CpuLane::load(word); }
   void store(std::uint64_t* word, std::uint64_t value) {
     suffer(way_.fault);
     sent_ = true;
