@@ -1,0 +1,1 @@
+gpupath_layer(toolchain USES model render)

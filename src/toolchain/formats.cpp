@@ -1,0 +1,119 @@
+#include "toolchain/formats.hpp"
+
+#include <fmt/core.h>
+
+#include "model/json_writer.hpp"
+#include "model/text.hpp"
+#include "toolchain/files.hpp"
+#include "toolchain/quoting.hpp"
+
+namespace gpupath::toolchain {
+namespace {
+
+Words as_list(const std::optional<std::string>& word) { return word ? Words{*word} : Words{}; }
+
+/// As nvcc spells them: "sm_90".
+Words gpu_architectures(const Build& build) {
+  Words names;
+  for (const auto& each : build.architectures) {
+    const char* kind = each.ends_with("-real") ? "sm_" : each.ends_with("-virtual") ? "compute_" : "";
+    names.push_back(kind + each.substr(0, each.find('-')));
+  }
+  return names;
+}
+
+/// The same names serve in make, CMake and JSON.
+std::vector<std::pair<const char*, Words>> lists(const Build& build) {
+  return {{"include_paths", build.include_paths},
+          {"library_paths", all_library_paths(build)},
+          {"link_libraries", build.link_libraries},
+          {"runtime_paths", build.runtime_paths},
+          {"cuda_architectures", gpu_architectures(build)},
+          {"cflags", cflags(build)},
+          {"nvccflags", nvccflags(build)},
+          {"libs", libs(build)}};
+}
+
+std::vector<std::pair<const char*, Words>> variables(const Build& build) {
+  check_runtime_paths(build);
+  auto all = lists(build);
+  all.insert(all.begin(), {{"cuda_root", as_list(build.cuda_root)}, {"nvcc", as_list(build.nvcc)}});
+  return all;
+}
+
+std::string banner(const Build& build) {
+  Words names;
+  for (const auto& package : build.packages) names.push_back(package.name);
+  return fmt::format("# Written by gpupath flags for {}.\n", join(names, ", "));
+}
+
+struct Document {
+  const Build& build;
+
+  static void fields(auto& self, auto&& field) {
+    field("verdict", verdict_of(self.build));
+    field("cuda_root", self.build.cuda_root);
+    field("nvcc", self.build.nvcc);
+    for (const auto& [name, words] : lists(self.build)) field(name, words);
+    field("packages", self.build.packages);
+    field("passed_over", self.build.passed_over);
+    field("verification", self.build.verification);
+    field("notes", self.build.notes);
+    field("findings", self.build.findings);
+  }
+};
+
+}  // namespace
+
+std::string as_flags(const Build& build, bool with_cflags, bool with_libs) {
+  Words words = with_cflags ? cflags(build) : Words{};
+  if (with_libs) {
+    check_runtime_paths(build);
+    append(words, libs(build));
+  }
+  return for_shell(words) + '\n';
+}
+
+std::string as_make(const Build& build) {
+  std::string text = banner(build);
+  for (const auto& [name, words] : variables(build)) {
+    text += fmt::format("{} :={}{}\n", name, words.empty() ? "" : " ", for_make(words));
+  }
+  return text;
+}
+
+std::string as_cmake(const Build& build) {
+  std::string text = banner(build) + "# Include it before project(), and link to gpupath::flags.\n";
+  const auto set = [&](std::string_view name, const Words& words) {
+    text += fmt::format("set({} {})\n", name, words.empty() ? "\"\"" : for_cmake(words));
+  };
+  for (const auto& [name, words] : variables(build)) set(name, words);
+  if (build.cuda_root) set("CUDAToolkit_ROOT", {*build.cuda_root});
+  if (build.nvcc) set("CMAKE_CUDA_COMPILER", {*build.nvcc});
+  if (build.host_compiler) set("CMAKE_CUDA_HOST_COMPILER", {*build.host_compiler});
+  if (!build.architectures.empty()) set("CMAKE_CUDA_ARCHITECTURES", build.architectures);
+  return text + R"(
+if(NOT CMAKE_SCRIPT_MODE_FILE AND NOT TARGET gpupath::flags)
+  add_library(gpupath::flags INTERFACE IMPORTED)
+  set_property(TARGET gpupath::flags PROPERTY INTERFACE_COMPILE_OPTIONS ${cflags})
+  # Link directories would put the stubs in the rpath, so the folders go in as options.
+  foreach(gpupath_item IN LISTS library_paths)
+    set_property(TARGET gpupath::flags APPEND PROPERTY INTERFACE_LINK_OPTIONS "-L${gpupath_item}")
+  endforeach()
+  foreach(gpupath_item IN LISTS runtime_paths)
+    set_property(TARGET gpupath::flags APPEND PROPERTY INTERFACE_LINK_OPTIONS "LINKER:-rpath=${gpupath_item}")
+  endforeach()
+  foreach(gpupath_item IN LISTS link_libraries)
+    set_property(TARGET gpupath::flags APPEND PROPERTY INTERFACE_LINK_LIBRARIES "-l${gpupath_item}")
+  endforeach()
+endif()
+)";
+}
+
+std::string as_json(const Build& build) {
+  JsonWriter writer(JsonWriter::Layout::rows);
+  writer.document(Document{build});
+  return writer.take() + '\n';
+}
+
+}  // namespace gpupath::toolchain

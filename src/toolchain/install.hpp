@@ -1,0 +1,41 @@
+#pragma once
+// One install of CUDA, or of a library that ships apart from it, whatever its layout.
+
+#include <optional>
+#include <string>
+
+#include "toolchain/build.hpp"
+#include "toolchain/packages.hpp"
+#include "toolchain/search.hpp"
+#include "toolchain/version.hpp"
+
+namespace gpupath::toolchain {
+
+struct Install {
+  Path root;
+  std::optional<Path> nvcc;
+  Paths include_folders;  ///< each list in order of preference
+  Paths library_folders;
+  Paths stub_folders;
+  std::optional<Path> runtime_folder;  ///< where its libraries are loaded from, if not where they are linked
+};
+
+Install inspect(const Path& root, const Search& search);
+std::optional<Version> cuda_version(const Install& install, const Search& search);
+
+/// The first of the package's headers that the install has.
+std::optional<Path> header_of(const Install& install, const Package& package);
+/// "libNAME.so", or else the shortest versioned name; never a stub.
+std::optional<Path> find_library(const Paths& folders, std::string_view name);
+/// Why the install cannot supply the package; none if it can.
+std::optional<std::string> shortfall(const Install& install, const Package& package, const Search& search);
+
+/// Adds the flags of a package that the install can supply.
+void add_package(Build& build, const Install& install, const Package& package, const Search& search);
+void add_include_folder(Build& build, const Path& folder, const Search& search);
+/// For linking and, unless it holds stubs, for loading.
+void add_library_folder(Build& build, const Path& folder, const Search& search);
+/// What follows -l.
+std::string link_name(const Path& library);
+
+}  // namespace gpupath::toolchain

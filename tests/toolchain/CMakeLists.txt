@@ -1,0 +1,1 @@
+gpupath_test(toolchain USES toolchain)

@@ -1,0 +1,75 @@
+#pragma once
+// Made-up installs, as small folder trees under a temporary system root.
+
+#include <elf.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "model/failure.hpp"
+#include "toolchain/find.hpp"
+
+namespace gpupath::toolchain {
+
+class Tree : public testing::Test {
+ protected:
+  Tree() {
+    std::string name = testing::TempDir() + "toolchain-XXXXXX";
+    search.system = real(mkdtemp(name.data()));
+  }
+  ~Tree() override { std::filesystem::remove_all(search.system); }
+
+  std::string at(const std::string& path) const { return search.system / path; }
+
+  void file(const std::string& path, const std::string& content = "") const {
+    create_directories(Path(at(path)).parent_path());
+    std::ofstream(at(path)) << content;
+  }
+
+  void script(const std::string& path, const std::string& body) const {
+    file(path, "#!/bin/sh\n" + body + '\n');
+    permissions(Path(at(path)), std::filesystem::perms::owner_all);
+  }
+
+  void library(const std::string& path, bool foreign = false) const {
+    const bool on_x86 = native_processor() == "x86_64";
+    std::string header = ELFMAG + std::string(60, '\0');
+    header[offsetof(Elf64_Ehdr, e_machine)] = static_cast<char>(on_x86 != foreign ? EM_X86_64 : EM_AARCH64);
+    file(path, header);
+  }
+
+  void headers(const std::string& folder, int version) const {
+    file(folder + "/cuda_runtime.h");
+    file(folder + "/cuda.h", "#define CUDA_VERSION " + std::to_string(version) + '\n');
+  }
+
+  /// NVIDIA's own layout.
+  void toolkit(const std::string& root, int version, const std::string& target = "x86_64-linux") const {
+    script(root + "/bin/nvcc", "");
+    headers(root + "/targets/" + target + "/include", version);
+    library(root + "/targets/" + target + "/lib/libcudart.so");
+  }
+
+  Build find(const Words& packages = {"cuda"}) const { return find_packages(packages, search, machine); }
+
+  /// The message of the missing-input Failure.
+  std::string missing(const Words& packages) const {
+    try {
+      find(packages);
+    } catch (const Failure& failure) {
+      EXPECT_EQ(failure.status(), Exit::missing_input);
+      return failure.what();
+    }
+    return "it was found";
+  }
+
+  Search search;
+  Machine machine;
+};
+
+inline testing::AssertionResult holds(const std::string& text, const std::string& piece) {
+  return testing::AssertionResult(text.find(piece) != std::string::npos) << text;
+}
+
+}  // namespace gpupath::toolchain
