@@ -1,0 +1,100 @@
+#!/usr/bin/env python3
+"""All-reduce on one GPU against its targets. The copy that sets the bar needs CuPy; the NCCL row needs nccl-tests."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+MIB = 1 << 20
+RANKS = 8
+LOOPBACK = [
+    "NCCL_SOCKET_IFNAME=lo",
+    "NCCL_SOCKET_FAMILY=AF_INET",
+    "NCCL_NET=Socket",
+    "NCCL_IB_DISABLE=1",
+    "NCCL_NET_PLUGIN=none",
+    "NCCL_NVLS_ENABLE=0",
+    "NCCL_RAS_ENABLE=0",
+]
+
+
+def ours(gpupath: Path, algorithm: str, ranks: int, size: int) -> dict[str, Any]:
+    command = [str(gpupath), "allreduce", "--algorithm", algorithm, "--gpus", ",".join("0" * ranks), "--force"]
+    done = subprocess.run([*command, "--size", str(size), "--format", "json"], stdout=subprocess.PIPE, check=True)
+    measurement: dict[str, Any] = json.loads(done.stdout)["measurements"][0]
+    if not measurement["verified"]:
+        sys.exit(f"{algorithm} gave wrong sums")
+    return measurement
+
+
+def local_copy_rate() -> float:
+    """Bytes read plus bytes written, each second."""
+    import cupy  # type: ignore[import-not-found, unused-ignore]
+
+    size, copies = 1024 * MIB, 20
+    source, target = cupy.random.randint(256, size=size // 4, dtype="int32"), cupy.empty(size // 4, "int32")
+    seconds = []
+    for _ in range(5):
+        cupy.cuda.Device().synchronize()
+        start = time.perf_counter()
+        for _ in range(copies):
+            target.data.copy_from_device_async(source.data, size)
+        cupy.cuda.Device().synchronize()
+        seconds.append(time.perf_counter() - start)
+    return 2 * size * copies / statistics.median(seconds)
+
+
+def nccl_tests_seconds(program: Path, size: int) -> float:
+    """Out of place, with two processes on GPU 0, as gpupath runs it."""
+    command = ["mpirun", "--allow-run-as-root", "--bind-to", "none", "--mca", "btl", "self,vader"]
+    for rank in range(2):
+        command += [":"] * rank + ["-n", "1", "env", *LOOPBACK, f"NCCL_HOSTID=rank{rank}", "NCCL_TESTS_DEVICE=0"]
+        command += [str(program), "-b", str(size), "-e", str(size)]
+    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    row = next(line.split() for line in output.splitlines() if line.split()[:1] == [str(size)])
+    return float(row[5]) / 1e6
+
+
+def report(what: str, met: bool) -> bool:
+    print(f"{what}: {'met' if met else 'MISSED'}", flush=True)
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("gpupath", type=Path)
+    parser.add_argument("--all-reduce-perf", type=Path, help="nccl-tests' program, built with MPI=1")
+    parser.add_argument("--repeats", type=int, default=3, help="of each NCCL run, in turn")
+    options = parser.parse_args()
+    gpupath = options.gpupath.resolve()
+
+    large = ours(gpupath, "ring", RANKS, 256 * MIB)
+    small = ours(gpupath, "ring", RANKS, 1024)["seconds"]["median"]
+    met = [report(f"ring, 1 KiB: {small * 1e6:.1f} us against 25", small <= 25e-6)]
+    for size in (MIB, 64 * MIB) if options.all_reduce_perf else ():
+        pairs = [
+            (ours(gpupath, "nccl", 2, size)["seconds"]["median"], nccl_tests_seconds(options.all_reduce_perf, size))
+            for _ in range(options.repeats)
+        ]
+        mine, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
+        runs = ", ".join(f"{a * 1e3:.2f}/{b * 1e3:.2f}" for a, b in pairs)
+        what = f"NCCL, {size // MIB} MiB: {mine / theirs:.3f} of all_reduce_perf's time (ms: {runs})"
+        met.append(report(what, abs(mine / theirs - 1) <= 0.05))
+
+    seconds, copy = large["seconds"]["median"], local_copy_rate()
+    rate = 5 * (RANKS - 1) * large["bytes"] / seconds
+    every_step = large["bytes_sent"] == [2 * (RANKS - 1) * large["bytes"] // RANKS] * RANKS
+    what = (
+        f"ring, 256 MiB: {seconds * 1e3:.2f} ms, {rate / 1e9:.0f} GB/s, {rate / copy:.2f} of a copy's {copy / 1e9:.0f}"
+    )
+    met.append(report(what + " against 0.8", every_step and rate >= 0.8 * copy))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,85 @@
+#include "cli/allreduce_options.hpp"
+
+#include <array>
+#include <cstdlib>
+
+#include "judge/allreduce_run.hpp"
+#include "judge/judge.hpp"
+#include "model/text.hpp"
+#include "model/units.hpp"
+#include "toolchain/find.hpp"
+
+namespace gpupath::cli {
+
+void AllreduceOptions::describe(Usage& usage) {
+  usage.summary = "Run, verify and time all-reduce: ring, parameter server and NCCL";
+  usage.examples = {"gpupath allreduce", "gpupath allreduce --algorithm ring --gpus 0,0,0,0 --size 1K:256M --type bf16",
+                    "mpirun -n 16 gpupath allreduce --algorithm nccl --size 1M:1G"};
+  usage
+      .choice("--algorithm", run::all_algorithms(), "May be repeated (default: all that can run here)",
+              [this](const auto& text) { toolchain::add_once(settings.algorithms, text); })
+      .form = Argument::Form::repeated_option;
+  usage.option("--size", "SIZE", "Each rank's buffer, or a sweep MIN:MAX (default: a few, from 1K)",
+               [this](const auto& text) {
+                 settings.sizes = parse_sizes(text);
+                 if (settings.sizes.back() > 1024 * GiB) throw Failure(Exit::usage, "a buffer has at most 1 TiB");
+               });
+  usage.choice("--type", {"f32", "f16", "bf16"}, "The elements (default: f32)",
+               [this](const auto& text) { settings.type = *from_name<collective::Type>(text); });
+  usage.option("--ranks", "N", "Ranks share GPUs if they must (default: one for each GPU, or 4 on the host)",
+               [this](const auto& text) { settings.ranks = static_cast<int>(parse_integer(text, 1, 1 << 20)); });
+  gpus.describe(usage);
+  usage.flag("--host", on_host, "Use host memory, even where there are GPUs");
+  usage.flag("--staged", settings.staged,
+             "Pass the ring's and the server's data through host memory, as without peer access");
+  output.describe(usage);
+}
+
+void AllreduceOptions::settle() {
+  if (on_host && (!gpus.names.empty() || settings.staged)) {
+    throw Failure(Exit::usage, "--host uses no GPU, so it goes with neither --gpus nor --staged");
+  }
+  run::element_counts(settings, run::nccl_algorithm, 1, {});
+  if (on_host && settings.algorithms.empty()) {
+    settings.algorithms = run::all_algorithms();
+    std::erase(settings.algorithms, run::nccl_algorithm);
+  }
+}
+
+void AllreduceOptions::locate_nccl() {
+  if (!settings.algorithms.empty() && std::ranges::count(settings.algorithms, run::nccl_algorithm) == 0) return;
+  try {
+    settings.nccl_folders = find_packages({"nccl"}, toolchain::search_from_environment(), {}).runtime_paths;
+  } catch (const Failure&) {
+    // The loader may still find a library that has no header beside it.
+    settings.nccl_folders.clear();
+  }
+}
+
+Exit AllreduceOptions::conclude(Report& report) const {
+  judge::judge(report);
+  // Wrong sums are a fault, whether or not the rules for a machine have said so.
+  for (auto& finding : judge::allreduce_corrupt(report)) {
+    if (report.verdict != Verdict::fault) report.findings.insert(report.findings.begin(), std::move(finding));
+    report.verdict = Verdict::fault;
+  }
+  return output.write(report);
+}
+
+std::optional<LaunchedRank> launched_rank() {
+  const auto number_in = [](const char* name) {
+    const char* value = std::getenv(name);
+    return to_number<int>(value == nullptr ? "" : value);
+  };
+  // Open MPI, then MPICH and its kin, then Slurm. A batch script, or an interactive shell, is no job step of many.
+  constexpr std::array launchers{std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                 std::pair{"PMI_RANK", "PMI_SIZE"}, std::pair{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+  for (const auto& [rank_name, size_name] : launchers) {
+    const auto rank = number_in(rank_name);
+    const auto ranks = number_in(size_name);
+    if (rank && ranks) return LaunchedRank{*rank, *ranks};
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpupath::cli

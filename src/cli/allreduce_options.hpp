@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/output.hpp"
+#include "cli/probe_options.hpp"
+#include "run/allreduce_plan.hpp"
+
+namespace gpupath::cli {
+
+/// The options that `gpupath allreduce` and `gpupath-mpi` share.
+struct AllreduceOptions {
+  run::AllreduceSettings settings;
+  GpuOptions gpus;
+  bool on_host = false;
+  Output output;
+
+  void describe(Usage& usage);
+  /// Draws what follows from the options together. Throws a usage Failure if they contradict each other.
+  void settle();
+  /// Notes where NCCL is installed outside the loader's path, as in a pip or conda environment.
+  void locate_nccl();
+  /// Judges the report and writes it.
+  Exit conclude(Report& report) const;
+};
+
+/// This process's place in a job that mpirun or srun started.
+struct LaunchedRank {
+  int rank = 0;
+  int ranks = 1;
+};
+std::optional<LaunchedRank> launched_rank();
+
+}  // namespace gpupath::cli

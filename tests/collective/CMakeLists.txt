@@ -1,0 +1,1 @@
+gpupath_test(collective USES collective LABELS threads)

@@ -1,0 +1,178 @@
+// A simulated NCCL for one rank to a process. The ranks meet in shared memory, and really add their buffers.
+
+#include <fcntl.h>
+#include <nccl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <random>
+#include <span>
+
+#include "collective/element.hpp"
+#include "sim/cuda/state.hpp"
+
+using namespace gpupath::sim;
+using gpupath::collective::Type;
+
+namespace {
+
+constexpr int most_ranks = 16;
+constexpr std::size_t piece_bytes = 1 << 20;
+
+struct Call {
+  std::size_t count;
+  ncclDataType_t type;
+  ncclRedOp_t reduction;
+  bool operator==(const Call&) const = default;
+};
+
+struct Member {
+  int card;
+  std::size_t host;
+  Call call;
+  bool repeats;
+  alignas(8) std::array<char, piece_bytes> piece;
+};
+
+struct Meeting {
+  std::atomic<std::uint64_t> arrivals;
+  std::array<Member, most_ranks> members;
+};
+
+std::string variable(const char* name) { return std::getenv(name) == nullptr ? "" : std::getenv(name); }
+
+Type type_of(ncclDataType_t type) {
+  return type == ncclFloat32 ? Type::f32 : type == ncclFloat16 ? Type::f16 : Type::bf16;
+}
+
+}  // namespace
+
+struct ncclComm {
+  CUcontext context;
+  Meeting* meeting;
+  int rank;
+  int ranks;
+  std::uint64_t meetings = 0;
+  std::string last_input;
+
+  Member& me() const { return meeting->members.at(rank); }
+  auto everyone() const { return std::span(meeting->members).first(ranks); }
+
+  void meet() {
+    ++meeting->arrivals;
+    for (const std::uint64_t all = ++meetings * ranks; meeting->arrivals < all;) usleep(20);
+  }
+
+  Way way_to_next() const {
+    const int next = meeting->members.at((rank + 1) % ranks).card;
+    const Card& card = card_of(context);
+    return next == context->card ? card.local : card.peers.at(next).access ? card.peers.at(next).way : card.host;
+  }
+
+  void combine(const Call& call, char* to, std::size_t bytes) const {
+    if (call.type == ncclFloat64) {
+      const auto value = [](const Member& member) { return *reinterpret_cast<const double*>(member.piece.data()); };
+      *reinterpret_cast<double*>(to) = value(*std::ranges::max_element(everyone(), {}, value));
+      return;
+    }
+    const Type type = type_of(call.type);
+    for (std::size_t offset = 0; offset < bytes; offset += bytes_in(type)) {
+      float sum = 0;
+      for (const Member& member : everyone()) sum += from_bits(type, load_element(type, &member.piece.at(offset)));
+      store_element(type, to + offset, to_bits(type, sum));
+    }
+    if (way_to_next().fault == Fault::corrupt) to[0] ^= 1;
+  }
+
+  void reduce(const Call& call, const char* from, char* to, std::size_t bytes) {
+    suffer(way_to_next().fault);
+    // A run on inputs that have not changed would give the same sums again, so it only takes its time.
+    const std::string_view input(from, bytes);
+    me().call = call;
+    const bool poisoned = to[bytes - 1] == '\xff';
+    me().repeats = from != to && !poisoned && input == last_input;
+    if (from != to && !me().repeats) last_input = input;
+    meet();
+    for (const Member& member : everyone()) require(member.call == call, "ranks that disagree on an all-reduce");
+    const bool repeats = std::ranges::all_of(everyone(), &Member::repeats);
+    meet();
+    for (std::size_t done = 0; done < bytes && !repeats; done += piece_bytes) {
+      const std::size_t length = std::min(piece_bytes, bytes - done);
+      std::memcpy(me().piece.data(), from + done, length);
+      meet();
+      combine(call, to + done, length);
+      meet();
+    }
+  }
+};
+
+const char* ncclGetErrorString(ncclResult_t result) {
+  return result == ncclInvalidUsage ? "invalid usage" : "an error";
+}
+const char* ncclGetLastError(ncclComm_t /*comm*/) { return "Duplicate GPU detected"; }
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
+  *id = {};
+  ("/gpupath-sim-nccl-" + std::to_string(std::random_device()())).copy(id->internal, sizeof id->internal - 1);
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int rank) {
+  require(rank >= 0 && rank < ranks && ranks <= most_ranks, "a rank outside its communicator");
+  require(std::string_view(id.internal).starts_with("/gpupath-sim-nccl-"), "an id that NCCL did not make");
+  const std::string host = variable("NCCL_HOSTID");
+  require(host.empty() || variable("NCCL_SOCKET_IFNAME") == "lo", "made-up hosts that are not kept to loopback");
+  const int file = shm_open(id.internal, O_CREAT | O_RDWR, 0600);
+  require(file >= 0 && ftruncate(file, sizeof(Meeting)) == 0, "no shared memory for the ranks");
+  auto* meeting = static_cast<Meeting*>(mmap(nullptr, sizeof(Meeting), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  close(file);
+
+  auto joined = std::make_unique<ncclComm>(ncclComm{current(), meeting, rank, ranks});
+  joined->me().card = current()->card;
+  joined->me().host = std::hash<std::string>()(host);
+  joined->meet();
+  shm_unlink(id.internal);
+  std::set<std::pair<std::size_t, int>> places;
+  for (const Member& member : joined->everyone()) places.emplace(member.host, member.card);
+  if (std::ssize(places) < ranks) return ncclInvalidUsage;
+  track(*comm = joined.release(), "communicator");
+  return ncclSuccess;
+}
+
+ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataType_t type, ncclRedOp_t reduction,
+                           ncclComm_t comm, cudaStream_t stream) {
+  const auto held = lock();
+  require(owner_of(comm) == resolve(stream)->context, "an all-reduce on another GPU's stream");
+  require(type == ncclFloat64 ? reduction == ncclMax && count == 1 : reduction == ncclSum,
+          "an all-reduce that is not simulated");
+  const std::size_t bytes = count * (type == ncclFloat64 ? sizeof(double) : bytes_in(type_of(type)));
+  for (const void* buffer : {from, static_cast<const void*>(to)}) {
+    const auto block = block_at(buffer, bytes);
+    require(block && block->on_device && block->context == comm->context, "an all-reduce outside its GPU's memory");
+  }
+  resolve(stream)->enqueue([=](double& clock) {
+    comm->reduce({count, type, reduction}, static_cast<const char*>(from), static_cast<char*>(to), bytes);
+    const double steps = 2.0 * (comm->ranks - 1);
+    clock += 8e-6 + steps * (1e-6 + static_cast<double>(bytes) / comm->ranks / (0.9 * comm->way_to_next().rate));
+  });
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error) {
+  owner_of(comm);
+  *error = ncclSuccess;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  forget(comm);
+  munmap(comm->meeting, sizeof(Meeting));
+  delete comm;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t comm) { return ncclCommDestroy(comm); }
