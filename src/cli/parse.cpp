@@ -27,7 +27,7 @@ CLI::Option* declare(CLI::App& app, const Argument& argument) {
   added->type_name(argument.placeholder)->required(argument.required);
   if (argument.form == option) added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   if (argument.form == repeated_option) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  if (argument.form == positionals) added->expected(1, -1);
+  if (argument.form == positionals) added->expected(1, -1)->allow_extra_args();
   return added;
 }
 

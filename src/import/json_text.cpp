@@ -132,7 +132,7 @@ void JsonText::read(bool cut) {
       if (cut) throw Failure(Exit::bad_input, "the report is cut off, or is not valid JSON; copy the whole file");
       Piece piece(Format::report);
       piece.report = report_from_json(object.text);
-      piece.lists_every_gpu = true;
+      piece.lists_every_gpu = piece.links_are_final = !piece.report.machine.gpus.empty();
       pieces_.add(std::move(piece));
     } catch (const Failure& failure) {
       failure_ = failure;

@@ -18,6 +18,8 @@ class JsonText : public Parser {
 
   /// Whether the last line fed belongs to an object of a known format, and so is no other parser's business.
   bool claimed() const { return claimed_; }
+  /// Whether the next line fed goes on with a long one.
+  bool within_line() const { return mid_line_; }
   /// Why an object that looked like a report could not be read.
   const std::optional<Failure>& failure() const { return failure_; }
 

@@ -50,6 +50,11 @@ void Pieces::add(Piece piece) {
   pieces_.push_back(std::move(piece));
 }
 
+void PieceParser::finish() {
+  if (piece_ && complete()) pieces_.add(std::move(*piece_));
+  piece_.reset();
+}
+
 Failure unrecognised(std::string_view why) {
   const auto all = names(Format{});
   return {Exit::bad_input, fmt::format("{}. The formats that gpupath reads: {}", why,

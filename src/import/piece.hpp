@@ -28,6 +28,7 @@ struct Piece {
   Source source;
   Numbering numbering;
   bool lists_every_gpu = false;  ///< so another count elsewhere is a disagreement
+  bool links_are_final = false;  ///< the pairs' links take NVLink into account, and come from the driver
   Report report;
 };
 
@@ -54,6 +55,26 @@ class Parser {
 
  protected:
   Pieces& pieces_;
+};
+
+/// A parser that builds one piece at a time.
+class PieceParser : public Parser {
+ public:
+  PieceParser(Pieces& pieces, Format format, Numbering numbering = Numbering::smi)
+      : Parser(pieces), format_(format), numbering_(numbering) {}
+  void finish() override;
+
+ protected:
+  bool started() const { return piece_.has_value(); }
+  /// The piece under way, which this starts if there is none.
+  Piece& piece() { return piece_ ? *piece_ : piece_.emplace(format_, numbering_); }
+  /// Completes the piece under way and forgets all else. False if it holds nothing worth keeping.
+  virtual bool complete() = 0;
+
+ private:
+  Format format_;
+  Numbering numbering_;
+  std::optional<Piece> piece_;
 };
 
 /// The error for input in no known format, which lists them.

@@ -2,6 +2,7 @@
 
 #include "import/decoder.hpp"
 #include "import/json_text.hpp"
+#include "import/nccl/log.hpp"
 #include "import/piece.hpp"
 
 namespace gpupath::import {
@@ -24,6 +25,8 @@ class Reader {
   Decoder decoder_;
   LineSplitter lines_;
   JsonText json_{pieces_};
+  NcclLogReader nccl_log_;
+  std::unique_ptr<Parser> cufile_log_;
   std::vector<std::unique_ptr<Parser>> parsers_;
   bool blank_ = true;
 };

@@ -104,7 +104,7 @@ std::vector<Standout> standouts(const Report& report) {
   std::map<Key, std::vector<const Measurement*>> groups;
   for (const auto& m : report.measurements) {
     if (pair_of(report.machine, m) == nullptr || !headline(m) || m.bidirectional.value_or(false) ||
-        m.method == method::staged) {
+        m.method == method::staged || m.method == method::contended) {
       continue;
     }
     const auto size = m.kind == Kind::latency ? m.bytes.value_or(0) : 0;

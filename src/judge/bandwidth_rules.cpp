@@ -14,12 +14,17 @@ namespace {
 const char* likely_causes(const Machine& machine, const Measurement& m) {
   const Pair* pair = pair_of(machine, m);
   if (m.from == m.to) return "check for throttling and memory errors: nvidia-smi -q -d PERFORMANCE,ECC";
+  if (m.expected->tentative && m.expected->limited_by.find("PCIe") != std::string::npos) {
+    return "check the likely causes in this order: a slot or riser with fewer lanes or an older generation than the "
+           "card, a link that trained low, a shared uplink, ACS or an IOMMU; sudo lspci -vvv under load settles it";
+  }
   if (pair == nullptr) {
     return "check the likely causes in this order: other traffic on the link, a narrow or slow link above the GPU "
            "(lspci -vv), empty memory channels, the CPU's power settings";
   }
-  if (pair->link.known() && pair->link->is_nvlink()) {
-    return "check the links' error counters (nvidia-smi nvlink -e), other jobs on these GPUs, and throttling";
+  if (m.expected->limited_by.starts_with("NVLink")) {
+    return "check the links' state and error counters (nvidia-smi nvlink -s, -e), other jobs on these GPUs, and "
+           "throttling";
   }
   return "check the likely causes in this order: ACS or an IOMMU on the route, a narrow link, a CPU that carries peer "
          "traffic poorly (try NCCL_P2P_DISABLE=1)";
@@ -32,13 +37,19 @@ std::optional<Severity> shortfall(const Measurement& m) {
   if (!figure || !m.expected.known()) return std::nullopt;
   if (m.kind == Kind::latency) {
     const double excess = *figure / m.expected->high;
-    // Copy latency is mostly the cost of a launch. It can show a broken path, but never proves a fault.
+    // Copy latency is mostly the cost of a launch. It takes orders of magnitude to show a broken path.
+    if (m.method != method::ping_pong && excess > 100) return Severity::fault;
     if (m.method != method::ping_pong) return excess > 10 ? std::optional(Severity::warn) : std::nullopt;
     if (excess <= 1) return std::nullopt;
     return excess > 2.5 ? Severity::fault : Severity::warn;
   }
+  if (m.kind != Kind::bandwidth || *figure >= m.expected->low) return std::nullopt;
+  if (m.expected->tentative) {
+    const double margin = m.method == method::kernel || m.bidirectional.value_or(false) ? 0.5 : 0.75;
+    return *figure < margin * m.expected->low ? std::optional(Severity::warn) : std::nullopt;
+  }
   // Staging is there for comparison, and its links are judged by the host copies.
-  if (m.kind != Kind::bandwidth || m.method == method::staged || *figure >= m.expected->low) return std::nullopt;
+  if (m.method == method::staged) return std::nullopt;
   // The ranges rest on one-way copy-engine figures; the other methods vary more between healthy platforms.
   const bool firm = m.method == method::copy_engine && !m.bidirectional.value_or(false);
   if (!firm) return *figure < 0.5 * m.expected->low ? std::optional(Severity::warn) : std::nullopt;
@@ -59,7 +70,11 @@ Findings bandwidth_low(const Report& report) {
   std::map<std::pair<Severity, std::string>, Group> groups;
   for (const auto& m : report.measurements) {
     const auto severity = m.kind == Kind::bandwidth ? shortfall(m) : std::nullopt;
-    if (!severity || explained.contains(ends_of(m))) continue;
+    if (!severity) continue;
+    // A staged figure stands for a path only where there is no other.
+    const Pair* pair = pair_of(report.machine, m);
+    if (m.method == method::staged && (pair == nullptr || !pair->peer_access.is(false))) continue;
+    if (explained.contains(ends_of(m))) continue;
     Group& group = groups[{*severity, likely_causes(report.machine, m)}];
     blame(group.finding, ends_of(m));
     if (group.worst == nullptr || share(m) < share(*group.worst)) group.worst = &m;

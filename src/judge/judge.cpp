@@ -35,9 +35,10 @@ void judge(Report& report) {
   report.findings.clear();
   report.machine.islands = nvlink_islands(report.machine);
   set_expected_ranges(report);
+  temper_foreign_ranges(report);
   for (const auto rule : {gpu_missing, fabric_not_ready, gpu_busy, failed_probes, p2p_corrupt, pcie_link_degraded,
-                          nvlink_degraded, acs_redirect, iommu_translating, p2p_slower_than_staged, p2p_latency_high,
-                          p2p_unavailable, topology_hidden, bandwidth_low}) {
+                          nvlink_degraded, nvlink_counts_uneven, acs_redirect, iommu_translating,
+                          p2p_slower_than_staged, p2p_latency_high, p2p_unavailable, topology_hidden, bandwidth_low}) {
     for (auto& finding : rule(report)) report.findings.push_back(std::move(finding));
   }
   report.analysis = {paths(report), latency_domains(report), standouts(report)};

@@ -121,7 +121,11 @@ Findings fabric_not_ready(const Report& report) {
 Findings topology_hidden(const Report& report) {
   const Machine& machine = report.machine;
   // NVLinks are real even in a VM, and a lone GPU has no route to another.
-  if (!pci_tree_is_virtual(machine)) return {};
+  // A capture does not say that it is of a VM, but real hosts seldom put four GPUs on one host bridge with no switch.
+  const auto on_one_bridge = [](const Pair& pair) { return pair.link.is({LinkType::Kind::phb}); };
+  const bool looks_flat = !machine.virtual_machine.known() && machine.gpus.size() >= 4 && !machine.pairs.empty() &&
+                          std::ranges::all_of(machine.pairs, on_one_bridge);
+  if (!pci_tree_is_virtual(machine) && !looks_flat) return {};
   Finding finding{.id = "topology-hidden", .severity = Severity::unknown, .who = Who::provider};
   std::vector<int> gpus;
   for (const auto& pair : machine.pairs) {
@@ -133,8 +137,8 @@ Findings topology_hidden(const Report& report) {
   gpus.erase(std::unique(gpus.begin(), gpus.end()), gpus.end());
   finding.subjects = gpu_endpoints(gpus);
   finding.evidence = fmt::format(
-      "This is a virtual machine: the PCI tree between {} is the hypervisor's, and may not be the real one.",
-      gpus_label(gpus));
+      "{}: the PCI tree between {} is the hypervisor's, and may not be the real one.",
+      looks_flat ? "Every pair is PHB, as in a virtual machine" : "This is a virtual machine", gpus_label(gpus));
   finding.cost = "switches, sockets and ACS on those routes cannot be seen, so their expected ranges are wide";
   finding.fix = "ask for the host's topology, or for an NCCL topology file (NCCL_TOPO_FILE)";
   return {finding};

@@ -6,6 +6,7 @@
 #include "judge/words.hpp"
 #include "model/text.hpp"
 #include "model/units.hpp"
+#include "predict/catalog.hpp"
 
 namespace gpupath::judge {
 namespace {
@@ -60,8 +61,10 @@ Findings nvlink_degraded(const Report& report) {
     const Gpu& gpu = machine.gpus[i];
     const Tally& own = tallies[i];
     const Tally best = best_of_kind(machine, tallies, gpu);
+    const predict::GpuModel* model = predict::find_model(gpu.name.value_or(""));
+    const bool is_module = model != nullptr && model->is_module();
     // MIG turns NVLink off, and a card with no link up simply has no bridge, unless its kind sits on a switch.
-    if (!gpu.nvlinks.known() || gpu.mig.is(true) || (own.active == 0 && !best.switched)) continue;
+    if (!gpu.nvlinks.known() || gpu.mig.is(true) || (own.active == 0 && !best.switched && !is_module)) continue;
 
     Finding finding{.id = "nvlink-degraded", .severity = Severity::fault, .who = hardware_owner(machine)};
     const auto down = own.down.empty() ? "" : fmt::format(" Down: link {}.", format_ranges(own.down));
@@ -83,7 +86,11 @@ Findings nvlink_degraded(const Report& report) {
       continue;
     }
     // A VM that holds part of a mesh sees the links to the rest as down.
-    if (machine.virtual_machine.is(true) && !best.switched) finding.severity = Severity::warn;
+    const bool may_be_part_of_mesh = !machine.virtual_machine.known() && machine.gpus.size() <= 4 && best.active < 6 &&
+                                     (own.down.empty() || own.active + own.down.size() == 6);
+    if ((machine.virtual_machine.is(true) || may_be_part_of_mesh) && !best.switched) finding.severity = Severity::warn;
+    // A capture does not show MIG mode.
+    if (own.active == 0 && !best.switched) finding.severity = Severity::warn;
     finding.cost =
         fmt::format("its NVLink traffic, and every ring through it, gets {:.0f}% of full speed", share * 100);
     finding.fix = best.switched ? "look for Xid and SXid lines in dmesg and restart the machine; if the link stays "

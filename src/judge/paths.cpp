@@ -44,6 +44,7 @@ std::vector<Path> paths(const Report& report) {
   std::map<Ends, Entry> entries;
   for (const auto& m : report.measurements) {
     if (m.kind != Kind::latency && m.kind != Kind::bandwidth) continue;
+    if (m.method == method::contended) continue;
     Entry& entry = entries[ends_of(m)];
     take(report.machine, m, entry.path, entry.rank);
   }
@@ -68,6 +69,9 @@ std::vector<Path> paths(const Report& report) {
     entry.path.from = ends.from;
     entry.path.to = ends.to;
     entry.path.route = predict::route_name(report.machine, ends.from, ends.to);
+    if (entry.path.route == "not known" && entry.path.expected) {
+      entry.path.route = "assumed: " + entry.path.expected->limited_by;
+    }
     if (entry.path.bytes_per_second || entry.path.latency_seconds || entry.path.status < PathStatus::unknown ||
         !report.failed_probes.empty()) {
       all.push_back(std::move(entry.path));

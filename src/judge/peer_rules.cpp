@@ -57,7 +57,8 @@ Findings p2p_corrupt(const Report& report) {
                  .fix = "take the machine out of service; check nvidia-smi -q -d ECC, and dmesg for Xid and AER lines"};
   for (const auto& m : report.measurements) {
     if (!m.verified.is(false) || (m.kind != Kind::latency && m.kind != Kind::bandwidth)) continue;
-    Finding& finding = pair_of(report.machine, m) != nullptr && m.method != method::staged ? peers : others;
+    const bool between_gpus = pair_of(report.machine, m) != nullptr || (m.from == some_gpus && m.to == some_gpus);
+    Finding& finding = between_gpus && m.method != method::staged ? peers : others;
     if (finding.paths.empty() && m.damage) finding.evidence = fmt::format(" ({}: {})", m.method, *m.damage);
     blame(finding, ends_of(m));
   }
@@ -65,7 +66,10 @@ Findings p2p_corrupt(const Report& report) {
   for (Finding* finding : {&peers, &others}) {
     if (finding->paths.empty()) continue;
     finding->severity = Severity::fault;
-    finding->evidence = fmt::format("Data arrives wrong on {}{}.", paths_label(finding->paths), finding->evidence);
+    finding->evidence =
+        fmt::format("Data arrives wrong {}{}.",
+                    finding->paths[0].to == some_gpus ? "in a copy to a GPU" : "on " + paths_label(finding->paths),
+                    finding->evidence);
     finding->cost = "jobs that take this path compute wrong results without an error, or hang";
     finding->who = hardware_owner(report.machine);
     findings.push_back(*finding);
@@ -82,6 +86,7 @@ Findings p2p_slower_than_staged(const Report& report) {
   for (const auto& m : report.measurements) {
     const Pair* pair = pair_of(report.machine, m);
     if (!is_one_way_copy(m) || pair == nullptr || pair->peer_access.is(false) || m.method == method::kernel) continue;
+    if (m.method == method::contended) continue;
     double& best = (m.method == method::staged ? staged : direct)[ends_of(m)];
     best = std::max(best, *headline(m));
   }

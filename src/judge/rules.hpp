@@ -19,6 +19,8 @@ bool waits_for_fabric(const FailedProbe& probe);
 Findings pcie_link_degraded(const Report& report);
 // nvlink_rules.cpp
 Findings nvlink_degraded(const Report& report);
+// nvlink_matrix_rules.cpp
+Findings nvlink_counts_uneven(const Report& report);
 // isolation_rules.cpp
 Findings acs_redirect(const Report& report);
 Findings iommu_translating(const Report& report);
@@ -29,6 +31,9 @@ Findings p2p_slower_than_staged(const Report& report);
 Findings p2p_latency_high(const Report& report);
 // bandwidth_rules.cpp. It passes over the paths that the report's findings already explain, so it runs last.
 Findings bandwidth_low(const Report& report);
+
+/// Gives other tools' figures a range where the route is not known, and marks the ranges that cannot prove a fault.
+void temper_foreign_ranges(Report& report);
 
 /// How bad it is that a measurement lies outside its range; none if it does not, or if its method proves nothing.
 std::optional<Severity> shortfall(const Measurement& measurement);

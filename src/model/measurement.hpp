@@ -11,6 +11,8 @@ namespace gpupath {
 
 /// Measurements name their ends "host", "gpu0", "gpu1", ... or by a file's path.
 inline constexpr const char* host_endpoint = "host";
+/// Several GPUs, or ones that the source does not name.
+inline constexpr const char* some_gpus = "gpus";
 std::string gpu_endpoint(int index);
 /// The index in "gpu3"; none for any other endpoint.
 std::optional<int> gpu_index(std::string_view endpoint);
@@ -28,6 +30,7 @@ inline constexpr const char* copy_engine = "copy-engine";
 inline constexpr const char* kernel = "kernel";
 inline constexpr const char* staged = "staged";
 inline constexpr const char* memcpy = "memcpy";
+inline constexpr const char* contended = "contended";  ///< measured beside other traffic, and never judged
 }  // namespace method
 
 inline constexpr const char* own_source = "gpupath";
@@ -56,11 +59,13 @@ struct Expected {
   double low = 0;
   double high = 0;
   std::string limited_by;
+  std::optional<bool> tentative;  ///< it rests on an assumption or on a loose figure, so a miss proves no fault
 
   static void fields(auto& self, auto&& field) {
     field("low", self.low);
     field("high", self.high);
     field("limited_by", self.limited_by);
+    field("tentative", self.tentative);
   }
 };
 

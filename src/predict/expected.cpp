@@ -110,6 +110,7 @@ Fact<Expected> pair_bandwidth(const Machine& machine, const Pair& pair) {
 
 Fact<Expected> expected(const Machine& machine, const Measurement& measurement) {
   if (measurement.kind == Kind::latency) return latency(machine, measurement);
+  if (measurement.method == method::contended) return Unknown{Why::not_supported, "it ran beside other traffic"};
   auto range = scaled(bandwidth(machine, measurement), {measurement.method == method::kernel ? kernel_floor : 1, 1});
   if (range.known() && measurement.source == own_source && measurement.bytes.value_or(0) > 0) {
     const auto bytes = static_cast<double>(*measurement.bytes);

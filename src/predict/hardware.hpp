@@ -31,6 +31,8 @@ inline constexpr Range staged_share{0.4, 1};
 inline constexpr Range nvlink_share{0.78, 0.98};
 /// Against NVML's link count times speed: 359 to 377 GB/s of 450 on GB300; GH200 gives about 300 towards the host.
 inline constexpr Range c2c_share{0.6, 0.95};
+/// NVLink-C2C by the data sheet.
+inline constexpr double c2c_rate = 450e9;
 /// A local copy reads and writes, so this is against half the memory's rate: 2,079 of 2,400 GB/s on H200.
 inline constexpr Range memory_share{0.62, 0.97};
 

@@ -1,0 +1,160 @@
+#include "import/nccl/run.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "import/match.hpp"
+
+namespace gpupath::import::nccl_tests {
+namespace {
+
+constexpr std::size_t most_sweeps = 64;
+
+/// Bus over algorithm bandwidth, which is 2(N-1)/N for an all-reduce, and how far rounding may have moved it.
+struct Ratio {
+  double value = 0;
+  double error = 0;
+
+  bool fits(double factor) const { return std::abs(value - factor) <= error; }
+};
+
+std::optional<Ratio> ratio_of(const std::vector<Row>& rows) {
+  std::optional<Ratio> best;
+  for (const auto& row : rows) {
+    const double rate = static_cast<double>(row.bytes) / row.seconds;
+    const double value = row.bus_bytes_per_second / rate;
+    // Rates have two decimals, and times at least four digits.
+    const double digit = row.seconds < 1e-4   ? 1e-8
+                         : row.seconds < 1e-2 ? 1e-7
+                         : row.seconds < 10   ? 1e-6
+                                              : row.seconds / 10;
+    const Ratio ratio{value, 0.0051e9 / rate + value * digit / row.seconds + 1e-5};
+    if (!best || ratio.error < best->error) best = ratio;
+  }
+  return best && best->error < 0.05 ? best : std::nullopt;
+}
+
+std::optional<int> ranks_with(const Ratio& ratio) {
+  const double low = 2 / (2 - ratio.value + ratio.error);
+  const double high = ratio.value + ratio.error < 2 ? 2 / (2 - ratio.value - ratio.error) : 1e9;
+  const auto ranks = std::lround(std::clamp(2 / std::max(2 - ratio.value, 1e-6), 1.0, 1e6));
+  const bool sharp = high - low < std::max(1.0, 0.1 * low);
+  return sharp && ratio.fits(2.0 * (ranks - 1) / ranks) ? std::optional(static_cast<int>(ranks)) : std::nullopt;
+}
+
+void describe_ranks(const Run& run, Sweep& sweep) {
+  std::set<std::string> hosts;
+  std::set<int> numbers;
+  std::map<std::string, int> uses;
+  bool split = false;
+  int firsts = 0;
+  for (const auto& rank : run.ranks) {
+    firsts += rank.rank == 0 && rank.group == run.ranks[0].group ? 1 : 0;
+    split = split || rank.group != run.ranks[0].group;
+    if (rank.group != run.ranks[0].group || !numbers.insert(rank.rank).second) continue;
+    hosts.insert(rank.host);
+    ++uses[rank.host + ' ' + rank.device + ' ' + rank.bus_id];
+  }
+  sweep.jobs = std::max(firsts, 1);
+  if (numbers.empty()) return;
+  if (const auto& name = run.ranks[0].name; !name.empty()) sweep.gpu_model = name;
+  const int listed = static_cast<int>(numbers.size());
+  sweep.ranks = split ? listed : *numbers.rbegin() + 1;
+  if (!sweep.ranks.is(listed)) return;
+  // A short bus id hides the PCI domain, so different GPUs can share one.
+  sweep.one_gpu = listed > 1 && uses.size() == 1 && contains(run.ranks[0].bus_id, ":");
+  // Where every host has the same name, each GPU of a host is listed once for each host.
+  const int repeats = hosts.size() == 1 && uses.size() > 1 ? uses.begin()->second : 1;
+  if (hosts.size() > 1 || uses.size() > 1 || listed <= 8) sweep.nodes = static_cast<int>(hosts.size()) * repeats;
+}
+
+Sweep describe(const Run& run) {
+  Sweep sweep{.failed_check = run.failed_check, .error = run.error};
+  describe_ranks(run, sweep);
+  const auto ratio = ratio_of(run.rows);
+  const double listed = sweep.ranks.value_or(0);
+  const bool fits = ratio && listed > 0 && ratio->fits(2 * (listed - 1) / listed);
+  if (!run.program.empty()) {
+    sweep.collective = run.program.substr(0, run.program.find("_perf"));
+  } else if (std::ranges::any_of(run.rows, &Row::other_collective) ||
+             (ratio && !fits && ratio->value > 0.4 &&
+              (ratio->value < 0.999 - ratio->error || (listed > 2 && ratio->fits(1))))) {
+    sweep.collective = "another collective";
+  }
+  if (ratio && !fits && sweep.collective == "all_reduce") {
+    // The rank lines are missing or cut, or each process lists only its first GPU.
+    const auto ranks = ranks_with(*ratio);
+    const bool only_firsts = ranks && !run.ranks.empty() && std::ssize(run.ranks) * run.ranks_per_process == *ranks;
+    sweep.ranks = ranks ? Fact<int>(*ranks) : Unknown{};
+    std::set<std::string> hosts;
+    for (const auto& rank : run.ranks) hosts.insert(rank.host);
+    sweep.nodes = only_firsts ? Fact<int>(static_cast<int>(hosts.size())) : Unknown{};
+  }
+  return sweep;
+}
+
+void add_gpus(Piece& piece, const Run& run) {
+  if (!piece.report.machine.gpus.empty()) return;
+  for (const auto& rank : run.ranks) {
+    const auto device = match(rank.device, "{d}");
+    if (rank.host != run.ranks[0].host || !device || rank.name.empty()) continue;
+    Gpu& gpu = piece.gpu(device->integer(0));
+    gpu.name = rank.name;
+    if (const auto address = normal_pci_address(rank.bus_id); address && std::ranges::count(rank.bus_id, ':') == 2)
+      gpu.pci = *address;
+  }
+}
+
+}  // namespace
+
+void add_run(Piece& piece, const Run& run) {
+  auto& collective = piece.report.collective;
+  if (!collective) collective.emplace();
+  auto& sweeps = collective->sweeps;
+  auto& measurements = piece.report.measurements;
+  Sweep sweep = describe(run);
+  const bool goes_on =
+      run.rows.size() == 1 && !measurements.empty() && measurements.back().test == sweeps.back().name &&
+      measurements.back().bytes.value_or(0) < run.rows[0].bytes && sweep.ranks.is(sweeps.back().ranks.value_or(0)) &&
+      sweep.nodes.value_or(0) == sweeps.back().nodes.value_or(0) && sweep.collective == sweeps.back().collective &&
+      !sweep.failed_check && !sweep.error;
+  if ((!goes_on && sweeps.size() == most_sweeps) || measurements.size() + run.rows.size() > most_rows) {
+    return piece.gap(fmt::format("only its first {} runs and {} rows are read", most_sweeps, most_rows));
+  }
+  if (!goes_on) {
+    sweep.name = fmt::format("run {}", sweeps.size() + 1);
+    sweeps.push_back(std::move(sweep));
+  }
+  add_gpus(piece, run);
+  if (run.has_header && !run.has_footer && !run.error)
+    piece.gap("a run stops before its footer, as it also does where it hangs");
+  if (run.ranks.empty()) piece.gap("the rank lines, which name the GPUs and hosts, are missing");
+  const Sweep& kept = sweeps.back();
+  if (!run.ranks.empty() && !kept.nodes.known()) piece.gap("some rank lines are missing");
+  if (kept.collective != "all_reduce") return;
+  for (const auto& row : run.rows) {
+    Measurement& made =
+        measurements.emplace_back(Measurement{.kind = Kind::allreduce,
+                                              .source = "nccl-tests",
+                                              .from = some_gpus,
+                                              .to = some_gpus,
+                                              .method = "nccl",
+                                              .loopback = kept.one_gpu,
+                                              .bytes = row.bytes,
+                                              .seconds = {.median = row.seconds},
+                                              .bytes_per_second = static_cast<double>(row.bytes) / row.seconds,
+                                              .test = kept.name,
+                                              .type = row.type,
+                                              .bus_bytes_per_second = row.bus_bytes_per_second});
+    if (kept.ranks.known()) made.ranks = *kept.ranks;
+    if (kept.nodes.known()) made.nodes = *kept.nodes;
+    if (row.wrong) made.verified = *row.wrong == 0;
+    if (row.wrong > 0) made.damage = fmt::format("{:.0f} elements are wrong", *row.wrong);
+  }
+}
+
+}  // namespace gpupath::import::nccl_tests

@@ -1,0 +1,44 @@
+#pragma once
+// What nccl-tests' text and JSON have in common.
+
+#include "import/piece.hpp"
+
+namespace gpupath::import::nccl_tests {
+
+struct Rank {
+  int rank = 0;
+  int group = 0;
+  std::string host;
+  std::string device;  ///< its CUDA ordinal
+  std::string bus_id;  ///< "0x4f" or "0000:4f:00"
+  std::string name;
+};
+
+/// The out-of-place half of a row.
+struct Row {
+  std::uint64_t bytes = 0;
+  std::string type;
+  double seconds = 0;
+  double bus_bytes_per_second = 0;
+  std::optional<double> wrong;    ///< elements, in both halves
+  bool other_collective = false;  ///< its operation or its root shows that it is no all-reduce
+};
+
+struct Run {
+  std::string program;
+  std::vector<Rank> ranks;
+  std::vector<Row> rows;
+  int ranks_per_process = 1;
+  bool has_header = false;
+  bool has_footer = false;
+  bool failed_check = false;
+  std::optional<std::string> error;
+};
+
+inline constexpr std::size_t most_ranks = 1U << 17U;
+inline constexpr std::size_t most_rows = 20000;
+
+/// Adds the run's sweep and measurements. Runs of one size each, on the same ranks, make one sweep.
+void add_run(Piece& piece, const Run& run);
+
+}  // namespace gpupath::import::nccl_tests

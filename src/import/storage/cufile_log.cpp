@@ -1,0 +1,90 @@
+// cufile.log.
+#include <algorithm>
+
+#include "import/formats.hpp"
+#include "import/match.hpp"
+#include "import/storage/settings.hpp"
+#include "model/text.hpp"
+
+namespace gpupath::import {
+namespace {
+
+void keep_once(std::vector<std::string>& list, std::string_view text) {
+  text = trim(text.substr(0, 200));
+  if (list.size() < 8 && std::ranges::find(list, text) == list.end()) list.emplace_back(text);
+}
+
+class CuFileLog : public PieceParser {
+ public:
+  explicit CuFileLog(Pieces& pieces) : PieceParser(pieces, Format::cufile_log) {}
+
+  void feed(const Line& line) override {
+    const auto entry = search(line.text, "[pid={d} tid={d}] {w} {w}");
+    if (!entry) return;
+    CuFileState& cufile = cufile_of(piece());
+    const std::string_view message = entry->rest;
+    ++lines_;
+    if (message.starts_with("gds path taken")) {
+      ++traffic_.reads.nvfs;
+    } else if (message.starts_with("cufile IO mode: POSIX")) {
+      ++traffic_.reads.cufile_posix;
+    } else if (message.starts_with("running in compatible mode")) {
+      cufile.compat_running = true;
+    } else if (message.starts_with("cuFileHandleRegister GDS not supported")) {
+      falling_back_ = true;  // it prints this before a refusal too
+    } else if (entry->fields[2] == "ERROR") {
+      take_error(entry->fields[3], message);
+    }
+  }
+
+ private:
+  // The file system's complaints come first. What follows them shows whether the file was refused or fell back.
+  void take_error(std::string_view origin, std::string_view message) {
+    if (origin.starts_with("cufio-fs") || origin.starts_with("cufio-udev")) {
+      if (falling_back_ && std::ranges::count(causes_, message) == 0) settle_fallback();
+      keep_once(causes_, message);
+    } else if (message.starts_with("cuFileHandleRegister error")) {
+      if (contains(message, "invalid file descriptor") || contains(message, "invalid arguments") ||
+          contains(message, "already")) {
+        settle_fallback();  // the caller's mistake, which has no cause in the file system
+      }
+      auto& errors = cufile_of(piece()).register_errors;
+      for (const auto& cause : causes_) keep_once(errors, cause);
+      keep_once(errors, message);
+      causes_.clear();
+      falling_back_ = false;
+    } else if (contains(message, "nvidia-fs.ko driver not loaded")) {
+      cufile_of(piece()).nvidia_fs = false;
+    } else if (contains(message, "read failed") || contains(message, "write failed") ||
+               contains(message, "IOCTL failed io-type")) {
+      ++traffic_.errors;
+    }
+  }
+
+  void settle_fallback() {
+    CuFileState& cufile = cufile_of(piece());
+    for (const auto& cause : causes_) keep_once(cufile.fallback_causes, cause);
+    if (falling_back_ && cufile.fallback_causes.empty())
+      cufile.fallback_causes = {"GDS is not supported for a file, or is disabled"};
+    causes_.clear();
+    falling_back_ = false;
+  }
+
+  bool complete() override {
+    settle_fallback();
+    if (total_count(traffic_.reads) + traffic_.errors > 0) storage_of(piece()).traffic.push_back(traffic_);
+    piece().detail("lines", std::to_string(lines_));
+    return true;
+  }
+
+  Traffic traffic_{.source = "cufile.log"};
+  std::vector<std::string> causes_;
+  std::uint64_t lines_ = 0;
+  bool falling_back_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Parser> make_cufile_log_parser(Pieces& pieces) { return std::make_unique<CuFileLog>(pieces); }
+
+}  // namespace gpupath::import
