@@ -74,7 +74,14 @@ def main() -> int:
     arguments = parser.parse_args()
 
     p2p = (arguments.gpupath, "p2p", "--gpus", "0", "--format", "json")
-    reports, seconds = zip(*(timed_json(*p2p) for _ in range(RUNS)), strict=True)
+    reports, seconds, peer_runs = [], [], []
+    # The two take turns, since a host's memory and links are shared and drift.
+    for _ in range(RUNS):
+        report, elapsed = timed_json(*p2p)
+        reports.append(report)
+        seconds.append(elapsed)
+        if arguments.nvbandwidth:
+            peer_runs.append(peer_rates(arguments.nvbandwidth))
     machine = reports[0]["machine"]
     print(f"{machine['gpus'][0]['name']}, driver {machine['driver']}, medians of {RUNS} runs")
 
@@ -86,7 +93,7 @@ def main() -> int:
         table.row(name, statistics.median(medians), "us", target, note=f"copy method {copy:.1f} us")
         table.row(f"{name}, spread", (max(medians) / min(medians) - 1) * 100, "%", 5)
     if arguments.nvbandwidth:
-        peer = peer_rates(arguments.nvbandwidth)
+        peer = {test: statistics.median(run[test] for run in peer_runs) for test in peer_runs[0]}
         for ends, test in NVBANDWIDTH_TESTS.items():
             ours = {m: statistics.median(rate(r, m, ends) for r in reports) for m in ("copy-engine", "kernel")}
             note = f"{ours['copy-engine']:.1f} (kernel {ours['kernel']:.1f}) against {peer[test]:.1f} GB/s"

@@ -4,6 +4,7 @@ using namespace gpupath::measure;
 
 namespace {
 
+template <bool one_warp>
 struct GpuLane {
   __device__ unsigned index() const { return threadIdx.x; }
   __device__ unsigned count() const { return blockDim.x; }
@@ -16,7 +17,7 @@ struct GpuLane {
   __device__ void store(std::uint64_t* word, std::uint64_t value) const {
     asm volatile("st.relaxed.sys.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
   }
-  __device__ bool any(bool flag) const { return blockDim.x == 32 ? __any_sync(~0U, flag) : __syncthreads_or(flag); }
+  __device__ bool any(bool flag) const { return one_warp ? __any_sync(~0U, flag) : __syncthreads_or(flag); }
 
   __device__ std::uint64_t cycles() const { return clock64(); }
   __device__ std::uint64_t nanoseconds() const {
@@ -24,7 +25,7 @@ struct GpuLane {
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     return now;
   }
-  __device__ void pause() const {}
+  __device__ void pause(std::uint32_t) const {}
   __device__ void sleep() const { __nanosleep(1000); }
 };
 
@@ -63,12 +64,17 @@ extern "C" __global__ void gpupath_copy(CopyArguments copy) {
 }
 
 extern "C" __global__ void gpupath_gate(GateArguments gate) {
-  GpuLane lane;
+  GpuLane<true> lane;
   wait_at_gate(lane, gate);
 }
 
 extern "C" __global__ void __launch_bounds__(1024) gpupath_ping_pong(PingPongArguments game) {
-  GpuLane lane;
   const PingPongEnd end = blockIdx.x == 0 ? game.ends[0] : game.ends[1];
-  ping_pong(lane, game, end);
+  if (game.words <= 32) {
+    GpuLane<true> lane;
+    ping_pong<true>(lane, game, end);
+  } else {
+    GpuLane<false> lane;
+    ping_pong<false>(lane, game, end);
+  }
 }

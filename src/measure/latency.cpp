@@ -72,14 +72,16 @@ class Player {
 };
 
 PingPongArguments lay_out(std::size_t bytes, std::size_t room, int iterations) {
-  constexpr std::size_t most_slots = 256;
+  constexpr std::size_t most_slots = 1000;
   constexpr std::uint64_t patience_nanoseconds = 2'000'000'000;
   // A stride of a page and a line walks through every cache slice.
   const std::size_t stride = (bytes + 127) / 128 * 128 + 4096;
-  const std::size_t slots = std::min({most_slots, static_cast<std::size_t>(iterations), (room - bytes) / stride + 1});
+  const std::size_t other_stride = stride + 3 * 1024;
+  const std::size_t slots = std::min({most_slots, static_cast<std::size_t>(iterations), (room - bytes) / other_stride + 1});
   return {.words = static_cast<std::uint32_t>(bytes / 8),
           .slots = static_cast<std::uint32_t>(slots),
-          .slot_stride_words = static_cast<std::uint32_t>(stride / 8),
+          .serve_stride_words = static_cast<std::uint32_t>(stride / 8),
+.answer_stride_words = static_cast<std::uint32_t>(other_stride / 8),
           .iterations = static_cast<std::uint32_t>(iterations),
           .patience_nanoseconds = patience_nanoseconds};
 }
@@ -90,7 +92,7 @@ Samples ping_pong_latency(const Probe& probe, Side from, Side to, int iterations
   Samples samples{.bytes = message_bytes(probe, from, to)};
   if (from.gpu == nullptr && to.gpu == nullptr && usable_cores() < 2) return samples;
   PingPongArguments game = lay_out(samples.bytes, std::min(from.half_bytes(), to.half_bytes()), iterations);
-  const std::size_t used = std::size_t{game.slots - 1} * game.slot_stride_words * 8 + samples.bytes;
+  const std::size_t used = game.mailbox_bytes();
   const std::array sides{from, to};
   std::array players{Player(from, 0, iterations), Player(to, 1, iterations)};
   for (int end : {0, 1}) {
@@ -106,7 +108,7 @@ Samples ping_pong_latency(const Probe& probe, Side from, Side to, int iterations
       threads.emplace_back([&, end] {
         bind_thread(sides.at(end).host->node());
         CpuLane lane;
-        ping_pong(lane, game, game.ends[end]);
+        ping_pong<false>(lane, game, game.ends[end]);
       });
     }
     for (int end : {1, 0}) {

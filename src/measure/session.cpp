@@ -63,8 +63,8 @@ class Session {
   void make_room_for(const Task& task, const Probe& probe) {
     const bool whole_buffer = probe.from && probe.from == probe.to && !task.numa_node &&
                               (probe.method == method::copy_engine || probe.method == method::kernel);
-    // A ping-pong spreads its messages over a megabyte.
-    const std::uint64_t bytes = std::max(probe.bytes, MiB + MiB / 8);
+    // A ping-pong spreads its messages over up to 8 MiB.
+    const std::uint64_t bytes = std::max(probe.bytes, std::min(8 * MiB, 8 * KiB * settings_.iterations));
     gpu_bytes_ = std::max(gpu_bytes_, whole_buffer ? bytes : 2 * bytes);
     if (task.numa_node) host_bytes_ = std::max(host_bytes_, bytes);
     for (const auto& endpoint : {probe.from, probe.to}) {

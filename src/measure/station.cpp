@@ -117,7 +117,7 @@ void GpuStation::start(bool gated) {
   constexpr std::uint64_t patience_nanoseconds = 100'000'000;
   if (gated) {
     const auto* flag = as<const std::uint64_t>(gate_pinned_.device_address(context()));
-    launch(gate_, {1, 1}, stream(), GateArguments{flag, ++gates_, patience_nanoseconds});
+    launch(gate_, {1, 32}, stream(), GateArguments{flag, ++gates_, patience_nanoseconds});
   }
   const Current current(context());
   driver().event_record(start_.get(), stream());

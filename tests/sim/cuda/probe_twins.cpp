@@ -27,7 +27,6 @@ class SimLane {
   }
   bool any(bool flag) {
     if (std::exchange(sent_, false)) launch_.clock += 2 * way_.latency;
-    waiting_since_ = 0;
     return flag;
   }
 
@@ -35,9 +34,9 @@ class SimLane {
   std::uint64_t nanoseconds() const { return static_cast<std::uint64_t>(launch_.clock * 1e9); }
   void sleep() { launch_.clock += 1e-6; }
   /// Waiting for a host thread to be scheduled takes no simulated time, until it is clear that nothing will come.
-  void pause() {
+  void pause(std::uint32_t polls) {
     CpuLane::sleep();
-    if (waiting_since_ == 0) waiting_since_ = CpuLane::nanoseconds();
+    if (polls == 1) waiting_since_ = CpuLane::nanoseconds();
     if (CpuLane::nanoseconds() - waiting_since_ > 2'000'000'000) launch_.clock += 1;
   }
 
@@ -79,13 +78,13 @@ void gate(Launch& launch, const GateArguments& gate) {
 void play(Launch& launch, const PingPongArguments& game) {
   require(launch.blocks == 1 || launch.cooperative, "blocks that wait for each other, outside a cooperative launch");
   const PingPongEnd& end = game.ends[launch.block];
-  const std::size_t bytes = (std::size_t{game.slots - 1} * game.slot_stride_words + game.words) * 8;
+  const std::size_t bytes = game.mailbox_bytes();
   CUcontext polled = launch.touch(end.inbox, bytes);
   require(polled == launch.context || polled == nullptr, "polling a peer's memory");
   launch.touch(end.result, sizeof *end.result);
   if (end.cycles != nullptr) launch.touch(end.cycles, game.iterations * sizeof *end.cycles);
   SimLane lane(launch, way_between(launch.context, launch.touch(end.outbox, bytes)));
-  ping_pong(lane, game, end);
+  game.words == 1 ? ping_pong<true>(lane, game, end) : ping_pong<false>(lane, game, end);
 }
 
 const bool added = add_twin("gpupath_fill", fill) && add_twin("gpupath_check", check) &&

@@ -1,0 +1,56 @@
+"""Runs on this machine's real GPUs, which must be idle, and skips without them."""
+
+import itertools
+import re
+import subprocess
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def machine(gpupath):
+    found = gpupath("topo", "--format", "json").report["machine"]
+    if not found["gpus"] or found["simulated"]:
+        pytest.skip("needs a real GPU")
+    return found
+
+
+@pytest.fixture(scope="module")
+def several(machine):
+    if len(machine["gpus"]) < 2:
+        pytest.skip("needs two or more real GPUs")
+    return machine
+
+
+def test_gpus_are_nvidia_smis(machine):
+    listing = subprocess.check_output(["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"], text=True)
+    assert listing.splitlines() == [f"{gpu['index']}, {gpu['uuid']}" for gpu in machine["gpus"]]
+
+
+@pytest.mark.parametrize("size", [8, 64, 1000, 65536])
+def test_every_kernel_delivers_its_bytes_on_one_gpu(gpupath, machine, size):
+    index = machine["gpus"][0]["index"]
+    report = gpupath("p2p", "--gpus", f"{index},{index}", "--size", size, "--iterations", 200, "--format", "json").report
+    assert report["failed_probes"] == []
+    assert all(m["verified"] for m in report["measurements"])
+    looped = {m["method"] for m in report["measurements"] if m["loopback"]}
+    assert looped == {"ping-pong", "copy", "copy-engine", "kernel", "staged"}
+
+
+def test_link_types_are_nvidia_smis(several):
+    table = re.sub(r"\033\[\d*m", "", subprocess.check_output(["nvidia-smi", "topo", "-m"], text=True))
+    rows = [line.split()[1:] for line in table.splitlines() if re.match(r"GPU\d+\s", line)]
+    indices = [gpu["index"] for gpu in several["gpus"]]
+    for pair in several["pairs"]:
+        assert pair["link"] == rows[indices.index(pair["a"])][indices.index(pair["b"])]
+
+
+def test_every_pair_delivers_its_bytes(gpupath, several):
+    report = gpupath("p2p", "--format", "json").report
+    assert report["failed_probes"] == []
+    assert all(m["verified"] for m in report["measurements"])
+    measured = {(m["from"], m["to"], m["method"]) for m in report["measurements"]}
+    for pair in report["machine"]["pairs"]:
+        methods = ["staged", *(["ping-pong", "copy", "copy-engine", "kernel"] if pair["peer_access"] else [])]
+        for (a, b), method in itertools.product(itertools.permutations((pair["a"], pair["b"])), methods):
+            assert (f"gpu{a}", f"gpu{b}", method) in measured

@@ -1,0 +1,1 @@
+gpupath_test(measure USES measure LABELS threads)
