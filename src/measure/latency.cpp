@@ -77,11 +77,12 @@ PingPongArguments lay_out(std::size_t bytes, std::size_t room, int iterations) {
   // A stride of a page and a line walks through every cache slice.
   const std::size_t stride = (bytes + 127) / 128 * 128 + 4096;
   const std::size_t other_stride = stride + 3 * 1024;
-  const std::size_t slots = std::min({most_slots, static_cast<std::size_t>(iterations), (room - bytes) / other_stride + 1});
+  const std::size_t slots =
+      std::min({most_slots, static_cast<std::size_t>(iterations), (room - bytes) / other_stride + 1});
   return {.words = static_cast<std::uint32_t>(bytes / 8),
           .slots = static_cast<std::uint32_t>(slots),
           .serve_stride_words = static_cast<std::uint32_t>(stride / 8),
-.answer_stride_words = static_cast<std::uint32_t>(other_stride / 8),
+          .answer_stride_words = static_cast<std::uint32_t>(other_stride / 8),
           .iterations = static_cast<std::uint32_t>(iterations),
           .patience_nanoseconds = patience_nanoseconds};
 }

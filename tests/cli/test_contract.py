@@ -161,7 +161,9 @@ def test_an_interruption_leaves_no_process_and_no_file(build_dir, simulate, tmp_
     machine.gpus[0].settings["local"] = {"rate": 1e9, "fault": "hang"}
     command = [build_dir / "gpupath", "p2p", "--transfer-size", "64K", "--output", tmp_path / "report.txt"]
     with subprocess.Popen(
-        command, env={**os.environ, **simulate(machine)}, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        command,
+        env={**os.environ, **simulate(machine)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as parent:
         (worker,) = wait_until(lambda: children_of(parent.pid))
         wait_until(lambda: "libcuda" in Path(f"/proc/{worker}/maps").read_text())

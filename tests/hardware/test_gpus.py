@@ -30,7 +30,9 @@ def test_gpus_are_nvidia_smis(machine):
 @pytest.mark.parametrize("size", [8, 64, 1000, 65536])
 def test_every_kernel_delivers_its_bytes_on_one_gpu(gpupath, machine, size):
     index = machine["gpus"][0]["index"]
-    report = gpupath("p2p", "--gpus", f"{index},{index}", "--size", size, "--iterations", 200, "--format", "json").report
+    report = gpupath(
+        "p2p", "--gpus", f"{index},{index}", "--size", size, "--iterations", 200, "--format", "json"
+    ).report
     assert report["failed_probes"] == []
     assert all(m["verified"] for m in report["measurements"])
     looped = {m["method"] for m in report["measurements"] if m["loopback"]}

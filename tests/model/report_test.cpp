@@ -42,7 +42,8 @@ TEST(ReportJson, KeepsValuesAndTheReasonsForMissingOnes) {
 }
 
 TEST(ReportJson, IgnoresKeysOfLaterReleases) {
-  EXPECT_EQ(report_from_json(R"({"schema": 1, "later": [1], "machine": {"gpus": [{"index": 3}]}})").machine.gpus[0].index, 3);
+  EXPECT_EQ(
+      report_from_json(R"({"schema": 1, "later": [1], "machine": {"gpus": [{"index": 3}]}})").machine.gpus[0].index, 3);
 }
 
 TEST(ReportJson, NamesWhatIsWrong) {

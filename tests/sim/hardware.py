@@ -25,8 +25,10 @@ class Device:
     def lineage(self):
         return [self, *(self.parent.lineage() if self.parent else [])]
 
-    def rate(self):
-        return min(LANE_RATE[d.generation] * d.width for d in self.lineage() if d.kind in ("gpu", "upstream"))
+    def rate(self, peer=None):
+        """The slowest link on the way to the host, or to where the way to a peer turns."""
+        way = [d for d in self.lineage() if peer is None or d not in peer.lineage()]
+        return min(LANE_RATE[d.generation] * d.width for d in way if d.kind in ("gpu", "upstream"))
 
 
 @dataclass(eq=False)
@@ -95,7 +97,7 @@ class Machine:
         if links:
             way = {"rate": links * 22.5e9, "latency": 0.8e-6}
         else:
-            rate = 0.8 * min(a.device.rate(), b.device.rate())
+            rate = 0.8 * min(a.device.rate(b.device), b.device.rate(a.device))
             way = {"rate": rate * (0.85 if pcie == "SYS" else 1), "latency": 1.6e-6 if pcie == "SYS" else 1.2e-6}
         way.update(self.ways.get((self.gpus.index(a), self.gpus.index(b)), {}))
         access = bool(links) or self.peer_access
