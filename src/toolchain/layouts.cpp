@@ -48,6 +48,12 @@ Paths wheel_parts(const Path& root) {
   return parts;
 }
 
+/// conda links every library from targets/ into lib/, and its libraries find each other there.
+bool is_conda(const Path& root, const Search& search) {
+  if (is_folder(root / "conda-meta") || search.folders_in("CONDA_PREFIX") == Paths{root}) return true;
+  return is_folder(root / "targets") && !is_folder(root / "lib64") && find_library({root / "lib"}, "cudart");
+}
+
 }  // namespace
 
 Install inspect(const Path& root, const Search& search) {
@@ -58,9 +64,7 @@ Install inspect(const Path& root, const Search& search) {
   for (const auto& parts : {expand(root, {"extras/CUPTI"}), hpc_sdk_parts(root), wheel_parts(root)}) {
     for (const Path& part : parts) add_folders(install, part);
   }
-  // conda links every library into lib/, and its libraries find each other there.
-  if (is_folder(root / "conda-meta") || search.folders_in("CONDA_PREFIX") == Paths{root})
-    install.runtime_folder = root / "lib";
+  if (is_conda(root, search)) install.runtime_folder = root / "lib";
   return install;
 }
 

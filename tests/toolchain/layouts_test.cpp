@@ -46,6 +46,8 @@ TEST_F(Layout, CondaLoadsFromItsLibFolder) {
   EXPECT_EQ(build.include_paths, Words{at("env/targets/x86_64-linux/include")});
   EXPECT_EQ(build.library_paths, Words{at("env/targets/x86_64-linux/lib")});
   EXPECT_EQ(build.runtime_paths, Words{at("env/lib")});
+  search = {.prefixes = {at("env")}, .system = search.system};
+  EXPECT_EQ(find().runtime_paths, Words{at("env/lib")});
 }
 
 TEST_F(Layout, WheelsOfTwoVersionsStayApart) {
