@@ -1,0 +1,107 @@
+#include "io/gds_session.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <memory>
+
+#include "io/per_process.hpp"
+#include "model/text.hpp"
+
+namespace gpupath::io {
+namespace {
+
+/// cufile.json in lower case, without comments and spaces: enough to see whether a key is set.
+std::string configuration() {
+  const char* named = std::getenv("CUFILE_ENV_PATH_JSON");
+  std::ifstream file(named != nullptr ? named : "/etc/cufile.json");
+  std::string text;
+  for (std::string line; text.size() < (1U << 20) && std::getline(file, line);) text += line.substr(0, line.find("//"));
+  std::erase_if(text, [](unsigned char letter) { return std::isspace(letter) != 0; });
+  return lower(text);
+}
+
+bool is_true(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && lower(value) == "true";
+}
+
+}  // namespace
+
+bool nvidia_fs_is_loaded() { return access("/proc/driver/nvidia-fs", F_OK) == 0; }
+
+bool p2pdma_is_asked_for() {
+  return is_true("CUFILE_USE_PCIP2PDMA") || configuration().find("\"use_pci_p2pdma\":true") != std::string::npos;
+}
+
+bool gds_is_plausible() {
+  return per_process<GdsSession>().is_open() || nvidia_fs_is_loaded() || p2pdma_is_asked_for();
+}
+
+const std::optional<std::string>& GdsSession::open() {
+  std::call_once(opening_, [this] { failure_ = try_to_open(); });
+  return failure_;
+}
+
+std::optional<std::string> GdsSession::try_to_open() {
+  try {
+    library_.emplace();
+  } catch (const nvidia::Unavailable& error) {
+    return std::string("cuFile does not load: ") + error.what();
+  }
+  // Left alone, cuFile puts cufile.log in the working directory. This is refused if the program has opened it already.
+  const bool wants_log = std::getenv("CUFILE_LOGFILE_PATH") != nullptr ||
+                         std::getenv("CUFILE_LOGGING_LEVEL") != nullptr ||
+                         configuration().find("\"dir\":") != std::string::npos;
+  if (!wants_log && library_->set_text != nullptr) library_->set_text(nvidia::CuFileText::log_file, "/dev/null");
+
+  if (const int code = library_->open().err; code != CU_FILE_SUCCESS) {
+    return "cuFileDriverOpen failed: " + nvidia::describe_cufile_error(code);
+  }
+  if (library_->counts_paths()) {
+    library_->set_stats_level(3);
+    library_->start_stats();
+  }
+  open_ = true;
+  // With statistics on, cuFile crashes in its own exit handlers unless it was closed. This one runs before them.
+  std::atexit([] { per_process<GdsSession>().close(); });
+  return std::nullopt;
+}
+
+void GdsSession::close() {
+  if (!open_.exchange(false)) return;
+  const std::unique_lock calls_have_ended(in_use_);
+  library_->close();
+}
+
+std::shared_lock<std::shared_mutex> GdsSession::use() {
+  if (!open_) return {};
+  std::shared_lock lock(in_use_);
+  if (!open_) lock.unlock();
+  return lock;
+}
+
+std::optional<nvidia::CuFileGpuCounts> GdsSession::counts(const nvidia::GpuUuid& gpu) {
+  const auto held = use();
+  if (!held || !library_->counts_paths()) return std::nullopt;
+  const auto stats = std::make_unique<nvidia::CuFileStats>();
+  if (library_->stats_level3(stats->data()).err != CU_FILE_SUCCESS) return std::nullopt;
+  // A GPU may get its entry only with its first request.
+  return stats->of(gpu).value_or(nvidia::CuFileGpuCounts{});
+}
+
+std::optional<std::string> GdsSession::why_never_direct() {
+  const auto held = use();
+  if (!held) return "cuFile is not open";
+  if (library_->get(nvidia::CuFileSwitch::force_compat).value_or(is_true("CUFILE_FORCE_COMPAT_MODE"))) {
+    return "cuFile's compatibility mode is forced";
+  }
+  CUfileDrvProps_t properties{};
+  if (library_->properties(&properties).err != CU_FILE_SUCCESS || properties.nvfs.dstatusflags != 0)
+    return std::nullopt;
+  if (library_->get(nvidia::CuFileSwitch::p2pdma).value_or(false)) return std::nullopt;
+  return properties.nvfs.major_version == 0 ? no_kernel_support : "no storage driver here works with nvidia-fs";
+}
+
+}  // namespace gpupath::io

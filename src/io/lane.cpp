@@ -1,0 +1,115 @@
+#include "io/lane.hpp"
+
+#include <cstring>
+
+namespace gpupath::io {
+namespace {
+
+CUdeviceptr on_device(const std::byte* buffer) { return reinterpret_cast<CUdeviceptr>(buffer); }
+
+}  // namespace
+
+Lane::Lane(OpenFile& file, nvidia::Context context, CUstream stream, std::size_t slot_bytes, bool sleeps)
+    : file_(file), context_(context), stream_(stream), slot_bytes_(slot_bytes), sleeps_(sleeps) {
+  if (context.handle != nullptr) current_.emplace(context);
+}
+
+Lane::~Lane() {
+  if (!settled_) context_.driver->stream_synchronize.unchecked(stream_);
+}
+
+std::uint64_t Lane::read(const Piece& piece, bool directly) {
+  if (!current_ && (!directly || is_aligned(piece.buffer, piece.offset, piece.size))) {
+    return file_.read(piece.buffer, piece.size, piece.size, piece.offset, directly);
+  }
+  std::uint64_t calls = 0;
+  for (std::size_t done = 0; done < piece.size; done += slot_bytes_) {
+    const Piece chunk = piece.slice(done, slot_bytes_);
+    Slot& slot = free_slot();
+    std::byte* staged = staging_of(slot);
+    // O_DIRECT takes whole blocks, so it reads a little more at each end.
+    const std::size_t lead = directly ? chunk.offset % block_size : 0;
+    const std::size_t needed = lead + chunk.size;
+    calls +=
+        file_.read(staged, directly ? round_up(needed, block_size) : needed, needed, chunk.offset - lead, directly);
+    if (current_) {
+      context_.driver->copy_to_device(on_device(chunk.buffer), staged + lead, chunk.size, stream());
+      mark(slot);
+    } else {
+      std::memcpy(chunk.buffer, staged + lead, chunk.size);
+    }
+  }
+  return calls;
+}
+
+bool Lane::read_mapped(const Piece& piece) {
+  const std::size_t lead = piece.offset % page_size();
+  const std::size_t size = round_up(lead + piece.size, page_size());
+  Mapping window = map_file(file_.buffered(), piece.offset - lead, size);
+  if (!window) return false;
+  nvidia::Pinned pinned;
+  try {
+    pinned = {context_, window.get(), size, CU_MEMHOSTREGISTER_READ_ONLY};
+  } catch (const nvidia::CudaError&) {
+    return false;
+  }
+  Slot& slot = free_slot();
+  std::swap(slot.window, window);
+  std::swap(slot.pinned, pinned);
+  pinned = {};  // unpinning waits for the GPU's copies, so it comes before the next one
+  context_.driver->copy_to_device(on_device(piece.buffer), slot.window.get() + lead, piece.size, stream());
+  mark(slot);
+  return true;
+}
+
+std::uint64_t Lane::write(const Piece& piece, bool directly) {
+  if (!current_) return file_.write(piece.buffer, piece.size, piece.offset, directly);
+  std::uint64_t calls = 0;
+  for (std::size_t done = 0; done < piece.size; done += slot_bytes_) {
+    const Piece chunk = piece.slice(done, slot_bytes_);
+    Slot& slot = free_slot();
+    std::byte* staged = staging_of(slot);
+    context_.driver->copy_to_host(staged, on_device(chunk.buffer), chunk.size, stream());
+    mark(slot);
+    wait(slot);
+    calls += file_.write(staged, chunk.size, chunk.offset, directly);
+  }
+  return calls;
+}
+
+void Lane::finish() {
+  for (Slot& slot : slots_) wait(slot);
+  settled_ = true;
+}
+
+std::byte* Lane::staging_of(const Slot& slot) {
+  if (!staging_) staging_.emplace(slot_bytes_, context_);
+  return staging_->slot(&slot - slots_.data());
+}
+
+Lane::Slot& Lane::free_slot() {
+  Slot& slot = slots_.at(turn_++ % slots_.size());
+  wait(slot);
+  return slot;
+}
+
+void Lane::wait(Slot& slot) const {
+  if (slot.busy) context_.driver->event_synchronize(slot.copied.get());
+  slot.busy = false;
+}
+
+/// For work that is about to be queued.
+CUstream Lane::stream() {
+  settled_ = false;
+  return stream_;
+}
+
+void Lane::mark(Slot& slot) {
+  if (!slot.copied) {
+    slot.copied = nvidia::make_event(context_, CU_EVENT_DISABLE_TIMING | (sleeps_ ? CU_EVENT_BLOCKING_SYNC : 0));
+  }
+  context_.driver->event_record(slot.copied.get(), stream_);
+  slot.busy = true;
+}
+
+}  // namespace gpupath::io

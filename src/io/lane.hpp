@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "io/open_file.hpp"
+#include "io/piece.hpp"
+#include "io/staging.hpp"
+
+namespace gpupath::io {
+
+/// One thread's way between a file and one GPU, or host memory, without cuFile. While one staging slot is copied to
+/// the GPU, the thread fills the other. The lane keeps its context current. Each move gives its number of calls.
+class Lane {
+ public:
+  /// A lane that has a core to itself spins while it waits for the GPU, which answers much sooner than sleeping.
+  Lane(OpenFile& file, nvidia::Context context, CUstream stream, std::size_t slot_bytes, bool sleeps);
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+  /// Waits for the copies, so that none outlives a failed transfer.
+  ~Lane();
+
+  CUcontext context() const { return context_.handle; }
+
+  std::uint64_t read(const Piece& piece, bool directly);
+  /// Has the GPU copy out of the page cache itself. False if the pages cannot be pinned.
+  bool read_mapped(const Piece& piece);
+  std::uint64_t write(const Piece& piece, bool directly);
+  void finish();
+
+ private:
+  struct Slot {
+    nvidia::Event copied;
+    bool busy = false;
+    Mapping window;  ///< of the file, for a mapped read
+    nvidia::Pinned pinned;
+  };
+
+  std::byte* staging_of(const Slot& slot);
+  Slot& free_slot();
+  void wait(Slot& slot) const;
+  CUstream stream();
+  void mark(Slot& slot);
+
+  OpenFile& file_;
+  nvidia::Context context_;
+  CUstream stream_;
+  std::optional<nvidia::Current> current_;
+  std::size_t slot_bytes_;
+  bool sleeps_;
+  std::optional<Staging> staging_;
+  std::array<Slot, 2> slots_;
+  std::size_t turn_ = 0;
+  bool settled_ = true;
+};
+
+}  // namespace gpupath::io

@@ -1,0 +1,128 @@
+#include "io/open_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "gpupath/file.hpp"
+
+namespace gpupath::io {
+namespace {
+
+constexpr long weka_magic = 0x18031977;
+constexpr long gpfs_magic = 0x47504653;
+
+int flags_of(std::string_view mode) {
+  std::string plain(mode);
+  std::erase(plain, 'b');
+  if (plain == "r") return O_RDONLY;
+  if (plain == "r+") return O_RDWR;
+  if (plain == "w") return O_WRONLY | O_CREAT | O_TRUNC;
+  if (plain == "w+") return O_RDWR | O_CREAT | O_TRUNC;
+  throw Error(EINVAL, fmt::format("the mode '{}' is not r, r+, w or w+", mode));
+}
+
+/// Opening a FIFO would wait for its other end, and cuFile rejects a descriptor that keeps O_NONBLOCK.
+int open_at_once(const std::string& path, int flags) {
+  int number = -1;
+  do {
+    number = open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+  } while (number < 0 && errno == EINTR);
+  if (number >= 0) fcntl(number, F_SETFL, flags);
+  return number;
+}
+
+void require_regular(const std::string& path, const struct stat& status) {
+  if (S_ISREG(status.st_mode)) return;
+  const char* kind = S_ISDIR(status.st_mode)    ? "a directory"
+                     : S_ISFIFO(status.st_mode) ? "a pipe (FIFO)"
+                     : S_ISSOCK(status.st_mode) ? "a socket"
+                                                : "a device";
+  throw Error(S_ISDIR(status.st_mode) ? EISDIR : EINVAL, fmt::format("{} is {}, not a regular file", path, kind));
+}
+
+}  // namespace
+
+OpenFile::Descriptor::~Descriptor() {
+  if (number >= 0) close(number);
+}
+
+OpenFile::OpenFile(std::string path, std::string_view mode) : path_(std::move(path)) {
+  const int flags = flags_of(mode);
+  readable_ = (flags & O_ACCMODE) != O_WRONLY;
+  writable_ = (flags & O_ACCMODE) != O_RDONLY;
+  if (path_.find('\0') != std::string::npos) throw Error(EINVAL, "the path holds a null character");
+  struct stat status{};
+  if (stat(path_.c_str(), &status) == 0) require_regular(path_, status);
+  buffered_.number = open_at_once(path_, flags);
+  if (buffered_.number < 0 || fstat(buffered_.number, &status) != 0) fail("open", path_, errno);
+  require_regular(path_, status);
+  ours_ = writable_ || geteuid() == status.st_uid || faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) == 0;
+  if (struct statfs volume{}; fstatfs(buffered_.number, &volume) == 0) file_system_ = volume.f_type;
+
+  // cuFile reads the edges of an unaligned write, so this one is never write-only.
+  direct_.number = open_at_once(path_, (writable_ ? O_RDWR : O_RDONLY) | O_DIRECT);
+  struct stat again{};
+  if (direct_.number >= 0 &&
+      (fstat(direct_.number, &again) != 0 || again.st_dev != status.st_dev || again.st_ino != status.st_ino)) {
+    close(std::exchange(direct_.number, -1));  // the name has passed to another file meanwhile
+  }
+}
+
+std::uint64_t OpenFile::size() const {
+  struct stat status{};
+  if (fstat(buffered_.number, &status) != 0) fail("examine", path_, errno);
+  return status.st_size;
+}
+
+bool OpenFile::in_memory() const {
+  return file_system_ == TMPFS_MAGIC || file_system_ == RAMFS_MAGIC || file_system_ == HUGETLBFS_MAGIC;
+}
+
+bool OpenFile::uses_user_rdma() const { return file_system_ == weka_magic || file_system_ == gpfs_magic; }
+
+std::uint64_t OpenFile::read(std::byte* into, std::size_t size, std::size_t needed, std::uint64_t offset,
+                             bool directly) {
+  return move(Direction::read, into, size, needed, offset, directly);
+}
+
+std::uint64_t OpenFile::write(const std::byte* from, std::size_t size, std::uint64_t offset, bool directly) {
+  return move(Direction::write, const_cast<std::byte*>(from), size, size, offset, directly);
+}
+
+std::uint64_t OpenFile::move(Direction direction, std::byte* memory, std::size_t size, std::size_t needed,
+                             std::uint64_t offset, bool directly) {
+  const bool reading = direction == Direction::read;
+  std::uint64_t calls = 0;
+  for (std::size_t done = 0; done < needed; ++calls) {
+    // A short transfer can end inside a block, where O_DIRECT cannot go on.
+    directly = directly && has_direct() && is_aligned(memory + done, offset + done, size - done);
+    const int descriptor = directly ? direct() : buffered();
+    const auto at = static_cast<off_t>(offset + done);
+    const ssize_t moved = reading ? pread(descriptor, memory + done, size - done, at)
+                                  : pwrite(descriptor, memory + done, size - done, at);
+    if (moved > 0) {
+      done += moved;
+    } else if (moved == 0) {
+      reading ? fail_as_truncated() : fail("write", path_, ENOSPC);
+    } else if (directly && errno == EINVAL) {
+      direct_refused_ = true;
+    } else if (directly && errno == EFAULT) {
+      directly = false;  // some pinned host memory is mapped in a way that O_DIRECT cannot take
+    } else if (errno != EINTR) {
+      fail(reading ? "read" : "write", path_, errno);
+    }
+  }
+  return calls;
+}
+
+void OpenFile::fail_as_truncated() const {
+  throw Error(EIO, fmt::format("cannot read {}: it was truncated during the read", path_));
+}
+
+}  // namespace gpupath::io

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "io/gds_file.hpp"
+#include "io/system.hpp"
+
+namespace gpupath::io {
+
+/// A regular file, open twice: through the page cache, and with O_DIRECT where its file system allows that.
+class OpenFile {
+ public:
+  /// Throws Error.
+  OpenFile(std::string path, std::string_view mode);
+
+  const std::string& path() const { return path_; }
+  bool allows(Direction direction) const { return direction == Direction::read ? readable_ : writable_; }
+  std::uint64_t size() const;
+  int buffered() const { return buffered_.number; }
+  /// Negative where there is none.
+  int direct() const { return direct_.number; }
+  bool has_direct() const { return direct_.number >= 0 && !direct_refused_; }
+  bool is_ours() const { return ours_; }
+  bool in_memory() const;
+  /// Weka and GPFS, which reach the GPU by RDMA from user space.
+  bool uses_user_rdma() const;
+  GdsFile& gds() { return gds_; }
+
+  /// Reads at least `needed` of `size` bytes, and gives the number of calls. Throws Error if the file ends first.
+  /// Each takes O_DIRECT if asked to, and leaves it for good if the file system refuses.
+  std::uint64_t read(std::byte* into, std::size_t size, std::size_t needed, std::uint64_t offset, bool directly);
+  std::uint64_t write(const std::byte* from, std::size_t size, std::uint64_t offset, bool directly);
+  [[noreturn]] void fail_as_truncated() const;
+
+ private:
+  struct Descriptor {
+    int number = -1;
+    Descriptor() = default;
+    Descriptor(const Descriptor&) = delete;
+    Descriptor& operator=(const Descriptor&) = delete;
+    ~Descriptor();
+  };
+
+  std::uint64_t move(Direction direction, std::byte* memory, std::size_t size, std::size_t needed, std::uint64_t offset,
+                     bool directly);
+
+  std::string path_;
+  bool readable_ = false;
+  bool writable_ = false;
+  bool ours_ = false;
+  long file_system_ = 0;
+  Descriptor buffered_;
+  Descriptor direct_;
+  std::atomic<bool> direct_refused_ = false;
+  GdsFile gds_{*this};
+};
+
+}  // namespace gpupath::io

@@ -1,0 +1,134 @@
+#include "io/place.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <link.h>
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "gpupath/file.hpp"
+#include "io/per_process.hpp"
+
+namespace gpupath::io {
+namespace {
+
+/// CUDA does not survive fork, so a child of a process that used it must not call it at all.
+std::atomic<pid_t> cuda_user{0};
+
+unsigned long long libraries_ever_loaded() {
+  unsigned long long count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, std::size_t, void* out) {
+        *static_cast<unsigned long long*>(out) = library->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+class DriverWatch {
+ public:
+  const nvidia::Driver* driver() {
+    if (const auto* found = running_.load(std::memory_order_acquire)) return found;
+    if (const pid_t user = cuda_user; user != 0 && user != getpid()) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    if (!driver_) {
+      if (!is_initialised()) return nullptr;
+      try {
+        driver_.emplace();
+      } catch (const std::runtime_error&) {
+        return nullptr;  // as in the child of a process that used CUDA without this library
+      }
+      cuda_user = getpid();
+      running_.store(&*driver_, std::memory_order_release);
+    }
+    return &*driver_;
+  }
+
+ private:
+  bool is_initialised() {
+    // Asking the loader searches the disk, so ask again only when it has loaded something.
+    if (current_context_ == nullptr) {
+      const auto loaded = libraries_ever_loaded();
+      if (std::exchange(loaded_, loaded) == loaded) return false;
+      void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+      if (library == nullptr) return false;
+      current_context_ = reinterpret_cast<decltype(current_context_)>(dlsym(library, "cuCtxGetCurrent"));
+    }
+    CUcontext context = nullptr;
+    return current_context_ != nullptr && current_context_(&context) == CUDA_SUCCESS;
+  }
+
+  std::atomic<const nvidia::Driver*> running_{nullptr};
+  std::mutex mutex_;
+  std::optional<nvidia::Driver> driver_;
+  decltype(cuCtxGetCurrent)* current_context_ = nullptr;
+  unsigned long long loaded_ = 0;
+};
+
+struct Attributes {
+  unsigned type = 0;
+  CUcontext context = nullptr;
+  int ordinal = 0;
+  unsigned managed = 0;
+  CUdeviceptr start = 0;
+  std::size_t size = 0;
+};
+
+/// All zero for memory that CUDA does not know.
+Attributes attributes_of(const nvidia::Driver& driver, const void* memory) {
+  Attributes found;
+  std::array wanted{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_CONTEXT,
+                    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                    CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  std::array<void*, wanted.size()> into{&found.type,    &found.context, &found.ordinal,
+                                        &found.managed, &found.start,   &found.size};
+  driver.pointer_attributes(wanted.size(), wanted.data(), into.data(), reinterpret_cast<CUdeviceptr>(memory));
+  return found;
+}
+
+}  // namespace
+
+const nvidia::Driver* running_driver() { return per_process<DriverWatch>().driver(); }
+
+Place locate(const void* buffer, std::size_t size) {
+  const nvidia::Driver* driver = running_driver();
+  if (driver == nullptr) return {};
+  const Attributes found = attributes_of(*driver, buffer);
+  if (found.type != CU_MEMORYTYPE_DEVICE && found.managed == 0) return {};
+  Place place{.context = {driver, found.context}, .managed = found.managed != 0};
+  driver->device_get(&place.device, found.ordinal);
+  if (found.context == nullptr) {
+    place.held = std::make_shared<nvidia::PrimaryContext>(*driver, place.device);
+    place.context = place.held->view();
+  } else if (const auto room = found.start + found.size - reinterpret_cast<CUdeviceptr>(buffer); size > room) {
+    throw Error(EINVAL, fmt::format("the GPU buffer has room for {} bytes, not {}", room, size));
+  }
+  return place;
+}
+
+std::uint64_t allocation_id(const nvidia::Driver& driver, const void* memory) {
+  const auto& library = driver.library;
+  const GPUPATH_CUDA_CALL(attribute, cuPointerGetAttribute);
+  unsigned long long id = 0;
+  const CUresult result =
+      attribute.unchecked(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, reinterpret_cast<CUdeviceptr>(memory));
+  return result == CUDA_SUCCESS ? id : 0;
+}
+
+bool is_pinned(const nvidia::Driver& driver, const void* memory) {
+  return attributes_of(driver, memory).type == CU_MEMORYTYPE_HOST;
+}
+
+nvidia::Context context_of(const nvidia::Driver& driver, CUstream stream) {
+  const auto& library = driver.library;
+  const GPUPATH_CUDA_CALL(stream_context, cuStreamGetCtx);
+  nvidia::Context context{&driver};
+  stream_context(stream, &context.handle);
+  return context;
+}
+
+}  // namespace gpupath::io

@@ -1,0 +1,147 @@
+// A transfer at work: which way each piece goes, and the receipt.
+#include "io/transfer.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "io/per_process.hpp"
+#include "io/pool.hpp"
+#include "io/totals.hpp"
+#include "model/units.hpp"
+
+namespace gpupath::io {
+namespace {
+
+/// Below this, the kernel's read-ahead gains more than O_DIRECT does.
+constexpr std::size_t smallest_direct_range = 256 * KiB;
+
+struct Workers {
+  std::atomic<unsigned> count = 0;
+};
+
+}  // namespace
+
+Receipt Transfer::run() {
+  for (const auto& event : earlier_work_) {
+    const nvidia::Context context = event.get_deleter().context;
+    const nvidia::Current current(context);
+    context.driver->event_synchronize(event.get());
+  }
+  earlier_work_.clear();
+  plan();
+  if (parts_.empty()) return {.method = "buffered"};
+  per_process<Pool>().run_together([this] { work(); }, threads_);
+  if (failure_) std::rethrow_exception(failure_);
+  // A mapping reads as zeros where its last page has been cut off.
+  if (total_.bytes[static_cast<int>(Way::mmap)] > 0) {
+    const std::uint64_t now = file_->size();
+    if (std::ranges::any_of(parts_, [now](const Part& part) { return part.offset + part.size > now; })) {
+      file_->fail_as_truncated();
+    }
+  }
+  return receipt();
+}
+
+void Transfer::work() noexcept {
+  auto& at_work = per_process<Workers>().count;
+  ++at_work;
+  try {
+    Tally tally;
+    std::optional<Lane> lane;
+    for (auto index = next_++; index < pieces_up_to_.back() && !failed_; index = next_++) {
+      const Piece piece = piece_at(index);
+      const Place& place = piece.part->place;
+      if (!lane || lane->context() != place.context.handle) {
+        if (lane) lane->finish();
+        lane.emplace(*file_, place.context, stream_in(place.context), slot_size(chunk_size_, threads_, place.on_gpu()),
+                     at_work > spare_cores_);
+      }
+      move(piece, *lane, tally);
+      add_to_bytes_moved(piece.size);
+    }
+    if (lane) lane->finish();
+    const std::scoped_lock lock(mutex_);
+    std::ranges::transform(total_.bytes, tally.bytes, total_.bytes.begin(), std::plus{});
+    total_.calls += tally.calls;
+    total_.own_requests += tally.own_requests;
+    if (total_.reason.empty()) total_.reason = std::move(tally.reason);
+  } catch (...) {
+    failed_ = true;
+    const std::scoped_lock lock(mutex_);
+    if (!failure_) failure_ = std::current_exception();
+  }
+  --at_work;
+}
+
+CUstream Transfer::stream_in(nvidia::Context context) {
+  if (context.handle == nullptr) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  nvidia::Stream& stream = streams_[context.handle];
+  if (!stream) stream = nvidia::make_stream(context);
+  return stream.get();
+}
+
+void Transfer::move(const Piece& piece, Lane& lane, Tally& tally) {
+  // A huge task would pin as much of the page cache, so it is staged instead.
+  if (mapping_ && !piece.part->small && piece.size <= staging_budget) {
+    if (lane.read_mapped(piece)) {
+      tally.bytes[static_cast<int>(Way::mmap)] += piece.size;
+      tally.calls += 1;
+      tally.own_requests += (piece.size - 1) / settings_.task_size + 1;
+      tally.reason = why_not_cufile(*piece.part, true);
+      return;
+    }
+    mapping_ = false;
+  }
+  for (std::size_t done = 0; done < piece.size && !failed_;) {
+    const Piece task = piece.slice(done, settings_.task_size);
+    move_task(task, lane, tally);
+    done += task.size;
+  }
+}
+
+void Transfer::move_task(const Piece& task, Lane& lane, Tally& tally) {
+  const Part& part = *task.part;
+  const bool reading = direction_ == Direction::read;
+  const bool cached = reading && !part.small && residency_->holds(task.offset, task.size, 2);
+  if (const char* why = why_not_cufile(part, cached)) {
+    if (tally.reason.empty()) tally.reason = why;
+  } else if (auto refusal = gds_.move(task)) {
+    tally.reason = std::move(*refusal);
+  } else {
+    tally.bytes[static_cast<int>(Way::cufile)] += task.size;
+    return;
+  }
+
+  const bool cold = !cached && !part.small && part.size >= smallest_direct_range;
+  const bool directly =
+      reading ? settings_.read_method == ReadMethod::direct || (settings_.read_method == ReadMethod::automatic && cold)
+              : settings_.direct_writes && is_aligned(nullptr, task.offset, task.size);
+  tally.calls += reading ? lane.read(task, directly && file_->has_direct()) : lane.write(task, directly);
+  tally.bytes[static_cast<int>(directly && file_->has_direct() ? Way::direct : Way::buffered)] += task.size;
+  ++tally.own_requests;
+}
+
+const char* Transfer::why_not_cufile(const Part& part, bool cached) const {
+  if (!part.place.on_gpu()) return "the buffer is host memory";
+  if (settings_.compat_mode == CompatMode::on) return "compat mode is on";
+  if (part.small) return "the range is smaller than the GDS threshold";
+  if (part.place.managed) return "the buffer is managed memory";
+  if (settings_.compat_mode == CompatMode::off) return nullptr;
+  if (direction_ == Direction::read && settings_.read_method == ReadMethod::mmap) return "the read method is mmap";
+  return cached ? "the data was in the page cache, which is faster than the drive" : nullptr;
+}
+
+Receipt Transfer::receipt() {
+  constexpr std::array names{"mmap", "buffered", "direct", "cufile"};
+  Receipt receipt{.bytes = std::reduce(total_.bytes.begin(), total_.bytes.end()),
+                  .calls = total_.calls,
+                  .requests = {.own_posix = total_.own_requests},
+                  .method = names.at(std::ranges::max_element(total_.bytes) - total_.bytes.begin()),
+                  .reason = std::move(total_.reason)};
+  gds_.settle(receipt);
+  add_to_totals(direction_, receipt);
+  return receipt;
+}
+
+}  // namespace gpupath::io

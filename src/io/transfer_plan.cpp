@@ -1,0 +1,119 @@
+// A transfer before its threads start: the checks, the work to wait for, and how to cut it.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "io/transfer.hpp"
+#include "model/units.hpp"
+
+namespace gpupath::io {
+namespace {
+
+/// Enough to fill a PCIe 5 link from the page cache, and to keep 64 MiB of requests before a drive.
+constexpr unsigned usual_threads = 16;
+/// A thread copies 4 to 6 GB/s out of the page cache, and pinning it in place gives 20 to 30 however many help.
+constexpr unsigned most_threads_for_mapping = 4;
+constexpr std::size_t mapped_window = 64 * MiB;
+/// A copy to the GPU has about 4 µs of overhead, and a smaller slot is likelier to be still in the CPU's cache.
+constexpr std::size_t cached_chunk = 2 * MiB;
+
+}  // namespace
+
+unsigned thread_limit(const Settings& settings) { return settings.threads != 0 ? settings.threads : usual_threads; }
+
+Transfer::Transfer(std::shared_ptr<OpenFile> file, const Settings& settings, Direction direction,
+                   std::span<const Range> ranges, Options options)
+    : file_(std::move(file)),
+      settings_(settings),
+      direction_(direction),
+      gds_(*file_, direction, settings.compat_mode) {
+  if (!file_->allows(direction)) {
+    throw Error(EBADF, fmt::format("{} is not open for {}", file_->path(),
+                                   direction == Direction::read ? "reading" : "writing"));
+  }
+  constexpr auto last_offset = static_cast<std::uint64_t>(std::numeric_limits<off_t>::max());
+  parts_.reserve(ranges.size());
+  for (const Range& range : ranges) {
+    if (range.size == 0) continue;
+    if (range.buffer == nullptr) throw Error(EINVAL, "the buffer is null");
+    if (range.offset > last_offset || range.size > last_offset - range.offset) {
+      throw Error(EINVAL, fmt::format("{} bytes at offset {} lie beyond any file", range.size, range.offset));
+    }
+    Place place = locate(range.buffer, range.size);
+    auto registered = Registered::of(range);
+    parts_.push_back({static_cast<std::byte*>(range.buffer), range.size, range.offset, std::move(place),
+                      std::move(registered), range.size < settings.gds_threshold});
+  }
+  if (options.task_size != 0) settings_.task_size = options.task_size;
+  if (options.wait_for_stream) note_earlier_work(options.stream);
+}
+
+void Transfer::note_earlier_work(CUstream stream) {
+  const auto note = [&](nvidia::Context context) {
+    const auto is_there = [&](const auto& event) { return event.get_deleter().context.handle == context.handle; };
+    if (std::ranges::any_of(earlier_work_, is_there)) return;
+    const nvidia::Current current(context);
+    context.driver->event_record(earlier_work_.emplace_back(make_event(context, CU_EVENT_DISABLE_TIMING)).get(),
+                                 stream);
+  };
+  // These three handles mean a stream of whichever context is current.
+  const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+  if (is_default) {
+    for (const Part& part : parts_) {
+      if (part.place.on_gpu()) note(part.place.context);
+    }
+  }
+  // Pinned host memory can be the target of queued work too.
+  const nvidia::Driver* driver = stream != nullptr && earlier_work_.empty() ? running_driver() : nullptr;
+  if (driver == nullptr) return;
+  CUcontext current = nullptr;
+  driver->context_current(&current);
+  if (!is_default || current != nullptr) note(context_of(*driver, stream));
+}
+
+void Transfer::plan() {
+  std::uint64_t bytes = 0;
+  bool cached = true;
+  if (direction_ == Direction::read) {
+    file_size_ = file_->size();
+    std::erase_if(parts_, [this](const Part& part) { return part.offset >= file_size_; });
+    for (Part& part : parts_) bytes += part.size = std::min(part.size, file_size_ - part.offset);
+    std::ranges::stable_sort(parts_, {}, &Part::offset);
+    if (!std::ranges::all_of(parts_, &Part::small)) residency_.emplace(*file_, file_size_);
+    cached = std::ranges::all_of(parts_, [this](const Part& part) {
+      return part.small || residency_->holds(part.offset, part.size, std::min(1 + part.size / (4 * MiB), 32UL));
+    });
+  }
+
+  // Threads that wait for a drive need no core of their own.
+  const bool needs_cores =
+      cached && settings_.compat_mode != CompatMode::off && settings_.read_method != ReadMethod::direct;
+  threads_ = settings_.threads == 0 && needs_cores ? std::min(usual_threads, usable_cores()) : thread_limit(settings_);
+
+  const bool mapping_wins = settings_.read_method == ReadMethod::automatic && threads_ <= most_threads_for_mapping &&
+                            bytes >= mapped_window && bytes / parts_.size() >= 4 * MiB && cached;
+  mapping_ = direction_ == Direction::read && settings_.compat_mode != CompatMode::off &&
+             (mapping_wins || settings_.read_method == ReadMethod::mmap) &&
+             std::ranges::all_of(parts_, [](const Part& part) { return part.place.on_gpu(); });
+  // The driver pins under one lock, so more threads only get in the way.
+  if (mapping_ && cached) threads_ = 1;
+  piece_size_ = settings_.task_size;
+  if (mapping_ && piece_size_ < mapped_window) piece_size_ = round_down(mapped_window, piece_size_);
+  chunk_size_ = std::min(settings_.bounce_buffer_size, settings_.task_size);
+  if (needs_cores && direction_ == Direction::read) chunk_size_ = std::min(chunk_size_, cached_chunk);
+
+  std::uint64_t pieces = 0;
+  for (const Part& part : parts_) pieces_up_to_.push_back(pieces += (part.size - 1) / piece_size_ + 1);
+  threads_ = std::clamp<std::uint64_t>(pieces, 1, threads_);
+  spare_cores_ = needs_cores ? usable_cores() : 1;
+}
+
+Piece Transfer::piece_at(std::uint64_t index) const {
+  const auto which = std::ranges::upper_bound(pieces_up_to_, index) - pieces_up_to_.begin();
+  const Part& part = parts_[which];
+  const std::uint64_t within = index - (which == 0 ? 0 : pieces_up_to_[which - 1]);
+  return Piece{&part, part.buffer, part.size, part.offset}.slice(within * piece_size_, piece_size_);
+}
+
+}  // namespace gpupath::io

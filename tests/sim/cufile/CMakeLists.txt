@@ -1,0 +1,10 @@
+# Stand-ins for libcufile: sim/libcufile.so.0 is like 1.15, and sim/cufile-1.13/libcufile.so.0 has no statistics.
+foreach(version 1150 1130)
+  add_library(sim_cufile_${version} SHARED cufile.cpp)
+  target_compile_definitions(sim_cufile_${version} PRIVATE SIMULATED_VERSION=${version})
+  target_link_libraries(sim_cufile_${version} PRIVATE gpupath_cuda_headers ${CMAKE_DL_LIBS})
+  set_target_properties(sim_cufile_${version} PROPERTIES OUTPUT_NAME cufile SOVERSION 0 CXX_VISIBILITY_PRESET default)
+endforeach()
+set_target_properties(sim_cufile_1150 PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${GPUPATH_SIM_DIR})
+set_target_properties(sim_cufile_1130 PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${GPUPATH_SIM_DIR}/cufile-1.13)
+add_dependencies(sim sim_cufile_1150 sim_cufile_1130)
