@@ -89,17 +89,22 @@ void judge_fallback(const Report& report, const Seen& seen, Findings& findings) 
 }
 
 /// What the user asked of `gpupath read`.
-void judge_demands(const ReadOptions& options, const Seen& seen, Findings& findings) {
+void judge_demands(const Storage& storage, const Seen& seen, Findings& findings) {
+  const ReadOptions& options = *storage.options;
+  const bool refused = std::ranges::count(storage.not_measured, method::cufile, &Setting::name) > 0;
   const Requests& requests = seen.requests;
   const auto indirect = requests.cufile_posix + requests.own_posix;
   const std::string account = format_requests(requests) + (seen.reason.empty() ? "." : ": " + seen.reason + '.');
-  if (options.require_gds && indirect > 0) {
+  if (options.require_gds && (indirect > 0 || refused)) {
     findings.push_back({.id = "gds-required",
                         .severity = Severity::fault,
                         .subjects = seen.subjects,
                         .evidence = "Every request had to be direct, and there were " + account,
-                        .fix = "`gpupath topo --storage PATH` lists the obstacles"});
-  } else if (requests.unknown > 0 || (options.require_gds && total_count(requests) == 0)) {
+                        .fix = seen.only_from_memory && !refused
+                                   ? "read into a GPU, with --cold or --compat-mode off"
+                                   : "`gpupath topo --storage PATH` lists the obstacles"});
+  } else if (requests.unknown > 0 ||
+             (options.require_gds && total_count(requests) == 0 && storage.not_measured.empty())) {
     findings.push_back({.id = "gds-path-unknown",
                         .severity = Severity::unknown,
                         .subjects = seen.subjects,
@@ -137,12 +142,26 @@ void judge_bytes(const Report& report, const Seen& seen, Findings& findings) {
                       .who = Who::administrator});
 }
 
+void judge_gaps(const Report& report, const Seen& seen, Findings& findings) {
+  const bool has_read = std::ranges::count(report.measurements, Kind::read, &Measurement::kind) > 0;
+  for (const auto& [what, why] : report.storage->not_measured) {
+    findings.push_back({.id = "storage-not-measured",
+                        .severity = has_read ? Severity::info : Severity::unknown,
+                        .subjects = seen.subjects,
+                        .evidence = fmt::format("No figure for {}: {}.", what, why),
+                        .fix = report.run.command == "check" ? "name a file or a writable folder with --storage" : "",
+                        .leaves_unanswered = !has_read && report.run.command == "read"});
+  }
+}
+
 /// Counted requests outrank what the settings suggest, and only `topo` and `explain` have room for every obstacle.
 void judge_readiness(const Report& report, const Seen& seen, Findings& findings) {
   const std::string& command = report.run.command;
   const auto& options = report.storage->options;
   if (direct_count(seen.requests) > 0 && seen.requests.cufile_posix == 0 && command != "explain") return;
-  if (options && !options->require_gds && (seen.only_from_memory || options->compat_mode == "on")) return;
+  const bool wanted = options && (options->require_gds || options->compat_mode == "off");
+  if (options && !wanted && (seen.only_from_memory || options->compat_mode == "on")) return;
+  if (command == "check" && total_count(seen.requests) == 0) return;
   Findings obstacles = gds_obstacles(report);
   if (obstacles.size() > 1 && command != "topo" && command != "explain") {
     obstacles.front().evidence += fmt::format(" `gpupath topo --storage PATH` lists {} more.", obstacles.size() - 1);
@@ -159,7 +178,11 @@ void judge_storage(Report& report) {
   const Seen seen = gather(report);
   Findings findings;
   judge_bytes(report, seen, findings);
-  if (report.storage->options) judge_demands(*report.storage->options, seen, findings);
+  if (report.storage->options) judge_demands(*report.storage, seen, findings);
+  if (report.storage->traced) {
+    for (auto& finding : trace_findings(*report.storage, seen.requests)) findings.push_back(std::move(finding));
+  }
+  judge_gaps(report, seen, findings);
   judge_fallback(report, seen, findings);
   judge_registration(report, seen, findings);
   judge_readiness(report, seen, findings);

@@ -60,8 +60,7 @@ std::string slowest_hop(const Report& report, const Measurement& read, const std
   if (link && rate >= predict::pcie_host_share.low * link->bytes_per_second) return link->name;
   const Requests requests = read.requests.value_or(Requests{});
   const auto& volume = report.storage->volume;
-  std::string store =
-      volume && volume->device.known() ? "the drive (" + *volume->device + ")" : "the file system";
+  std::string store = volume && volume->device.known() ? "the drive (" + *volume->device + ")" : "the file system";
   if (requests.cufile_posix > 0) return store + ", through cuFile's POSIX fallback, which skips the page cache";
   if (comes_from_drive(read)) return store;
   return read.method == method::mmap && read.to != host_endpoint ? "the CPU, pinning the page cache's pages"
@@ -108,7 +107,7 @@ void analyse_reads(Report& report) {
   for (auto& read : report.measurements) {
     if (read.kind != Kind::read) continue;
     const std::string hop = set_expected(report, read);
-    if (!compared) report.analysis.paths.push_back(path_of(read));
+    if (report.run.command != "read") report.analysis.paths.push_back(path_of(read));
     const bool cold = read.cold.value_or(false);
     const double rate = headline(read).value_or(0);
     if (rate > std::max(best_cold, best_warm)) storage.limiting_hop = hop;

@@ -161,11 +161,31 @@ struct ReadOptions {
   }
 };
 
+/// What `gpupath trace` saw of its command, beyond the traffic.
+struct TracedCommand {
+  std::vector<std::string> command;
+  int exit_status = 0;    ///< as a shell gives it
+  bool observed = false;  ///< the trace library got into at least one of its processes
+  bool uses_cuda = false;
+  bool uses_kvikio = false;
+  std::vector<Setting> variables;  ///< those that steer KvikIO and cuFile, as its processes had them
+
+  static void fields(auto& self, auto&& field) {
+    field("command", self.command);
+    field("exit_status", self.exit_status);
+    field("observed", self.observed);
+    field("uses_cuda", self.uses_cuda);
+    field("uses_kvikio", self.uses_kvikio);
+    field("variables", self.variables);
+  }
+};
+
 struct Storage {
   std::optional<Volume> volume;
   std::optional<CuFileState> cufile;
   std::vector<Traffic> traffic;
   std::optional<ReadOptions> options;
+  std::optional<TracedCommand> traced;
   std::vector<Setting> not_measured;  ///< each read that was wanted and could not be made, and why
   // The rules work out the rest.
   std::optional<std::string> limiting_hop;
@@ -177,6 +197,7 @@ struct Storage {
     field("cufile", self.cufile);
     field("traffic", self.traffic);
     field("options", self.options);
+    field("traced", self.traced);
     field("not_measured", self.not_measured);
     field("limiting_hop", self.limiting_hop);
     field("fastest_cold", self.fastest_cold);

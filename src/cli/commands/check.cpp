@@ -1,6 +1,7 @@
 #include "cli/output.hpp"
 #include "cli/probe_options.hpp"
 #include "judge/judge.hpp"
+#include "run/storage.hpp"
 
 namespace gpupath::cli {
 namespace {
@@ -10,6 +11,9 @@ class Check : public Command {
     usage.summary = "Discover, measure and judge every path of this machine";
     usage.examples = {"gpupath check --expect-gpus 8", "gpupath check --format json --output 'reports/%h.json'"};
     describe_expected_gpus(usage, expected_gpus_);
+    usage.option("--storage", "PATH", "Read this file, or an unnamed one in this folder, cold (default: .)",
+                 [this](const auto& text) { storage_ = text; });
+    usage.flag("--no-storage", no_storage_, "Leave storage out");
     probes_.describe(usage);
     output_.describe(usage);
   }
@@ -17,13 +21,16 @@ class Check : public Command {
   Exit run() override {
     Report report = start_report("check");
     report.run.expect_gpus = expected_gpus_;
-    process::Worker worker(run::worker_settings());
-    probes_.measure(report, worker);
+    process::Worker worker(run::with_storage_settings(run::worker_settings()));
+    const auto gpus = probes_.measure(report, worker);
+    if (!no_storage_) run::check_storage(report, worker, gpus, storage_, probes_.gpus.patience);
     judge::judge(report);
     return output_.write(report);
   }
 
   std::optional<int> expected_gpus_;
+  std::string storage_;
+  bool no_storage_ = false;
   ProbeOptions probes_;
   Output output_;
 };

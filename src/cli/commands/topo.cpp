@@ -2,6 +2,7 @@
 #include "cli/probe_options.hpp"
 #include "judge/judge.hpp"
 #include "run/gpu_list.hpp"
+#include "run/storage.hpp"
 
 namespace gpupath::cli {
 namespace {
@@ -9,9 +10,11 @@ namespace {
 class Topo : public Command {
   void describe(Usage& usage) override {
     usage.summary = "Show and judge the topology and its settings, without loading any GPU";
-    usage.examples = {"gpupath topo", "gpupath topo --expect-gpus 8 --format json"};
+    usage.examples = {"gpupath topo", "gpupath topo --storage /data", "gpupath topo --expect-gpus 8 --format json"};
     describe_gpu_list(usage, names_);
     describe_expected_gpus(usage, expected_gpus_);
+    usage.option("--storage", "PATH", "Also list what stands between this file or folder and GPUDirect Storage",
+                 [this](const auto& text) { storage_ = text; });
     describe_timeout(usage, patience_);
     output_.describe(usage);
   }
@@ -19,9 +22,10 @@ class Topo : public Command {
   Exit run() override {
     Report report = start_report("topo");
     report.run.expect_gpus = expected_gpus_;
-    process::Worker worker;
+    process::Worker worker(run::with_storage_settings({}));
     run::discover_machine(report, worker, patience_);
     if (!names_.empty()) run::narrow_to(report, run::resolve_gpus(report.machine, names_));
+    if (storage_) run::examine_storage(report, worker, *storage_, patience_);
     judge::judge(report);
     return output_.write(report);
   }
@@ -30,6 +34,7 @@ class Topo : public Command {
 
   std::vector<std::string> names_;
   std::optional<int> expected_gpus_;
+  std::optional<std::string> storage_;
   double patience_ = run::default_patience;
   Output output_;
 };

@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <iterator>
+
+#include "cli/output.hpp"
+#include "import/files.hpp"
+#include "judge/judge.hpp"
+#include "model/text.hpp"
+#include "run/storage_trace.hpp"
+
+namespace gpupath::cli {
+namespace {
+
+/// What `explain` makes of all the processes' NCCL logs together. Empty if they hold nothing that it knows.
+Report read_nccl_logs(const process::Traced& traced) {
+  std::string text;
+  for (const auto& path : traced.nccl_logs()) {
+    std::ifstream log(path, std::ios::binary);
+    text.append(std::istreambuf_iterator<char>(log), {});
+  }
+  try {
+    return import::read_bytes(text, "the traced command");
+  } catch (const Failure&) {
+    return {};
+  }
+}
+
+/// The words after "--", exactly. The option parser would take one in square brackets for a list.
+std::vector<std::string> exact_command(std::vector<std::string> parsed) {
+  std::ifstream line("/proc/self/cmdline", std::ios::binary);
+  std::string word;
+  while (std::getline(line, word, '\0') && word != "--") {
+  }
+  std::vector<std::string> words;
+  while (std::getline(line, word, '\0')) words.push_back(word);
+  return words.empty() || words.front() != parsed.front() ? std::move(parsed) : std::move(words);
+}
+
+class Trace : public Command {
+  void describe(Usage& usage) override {
+    usage.summary = "Run a program, and report which paths its reads and collectives took";
+    usage.examples = {"gpupath trace -- python train.py",
+                      "gpupath trace --format json --output paths.json -- torchrun --nproc-per-node 8 train.py"};
+    usage.positionals("COMMAND", command_, "The program and its arguments, after --");
+    output_.describe(usage);
+  }
+
+  Exit run() override { return static_cast<Exit>(process::end_as(run_and_report())); }
+
+  int run_and_report() {
+    Run started = start_report("trace").run;
+    command_ = exact_command(std::move(command_));
+    const process::Traced traced(command_);
+    std::signal(SIGPIPE, SIG_IGN);
+    try {
+      Report report = read_nccl_logs(traced);
+      report.run = std::move(started);
+      report.storage = run::storage_of(traced, command_);
+      judge::judge(report);
+      output_.write(report);
+    } catch (const std::exception& error) {
+      // The exit status stays the command's.
+      std::fputs(fmt::format("gpupath: {}\n", printable(error.what())).c_str(), stderr);
+    }
+    return traced.wait_status();
+  }
+
+  std::vector<std::string> command_;
+  Output output_{STDERR_FILENO};
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_trace() { return std::make_unique<Trace>(); }
+
+}  // namespace gpupath::cli

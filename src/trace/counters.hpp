@@ -1,0 +1,15 @@
+#pragma once
+// Reads cuFile's statistics from inside the traced process.
+
+namespace gpupath::trace {
+
+/// Switches them on, once cuFile is open.
+void start_counting();
+/// Adds what they have gained to the process's record.
+void look_at_counters();
+/// The same, as often as costs under a hundredth of the program's time.
+void glance_at_counters();
+/// After cuFile was closed, which may have ended them.
+void counting_may_have_ended();
+
+}  // namespace gpupath::trace

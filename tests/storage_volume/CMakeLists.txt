@@ -1,0 +1,1 @@
+gpupath_test(storage_volume USES discover)
