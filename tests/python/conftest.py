@@ -1,0 +1,8 @@
+"""Most of these tests need no GPU. Those for PyTorch, CuPy and a real GPU skip where that is missing."""
+
+import os
+import sys
+from pathlib import Path
+
+BUILD = Path(os.environ.get("GPUPATH_BUILD_DIR", Path(__file__).resolve().parents[2] / "build"))
+sys.path.insert(0, str(BUILD / "python"))

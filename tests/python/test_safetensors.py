@@ -1,0 +1,140 @@
+import json
+import os
+import struct
+
+import pytest
+
+numpy = pytest.importorskip("numpy")
+reference = pytest.importorskip("safetensors.numpy")
+pytest.importorskip("gpupath._native", reason="the Python package was not built", exc_type=ImportError)
+
+import gpupath  # noqa: E402
+
+RANDOM = numpy.random.default_rng(1)
+TYPES = "bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16 float32 float64 complex64".split()  # noqa: SIM905
+
+
+def load(path, **options):
+    return gpupath.load_safetensors(path, framework="numpy", **options)
+
+
+def assert_same(ours, theirs):
+    assert ours.keys() == theirs.keys()
+    for name, array in theirs.items():
+        assert (ours[name].dtype, ours[name].shape) == (array.dtype, array.shape), name
+        assert ours[name].tobytes() == array.tobytes(), name
+
+
+def write(path, header, data=b""):
+    text = header if isinstance(header, bytes) else json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+    return path
+
+
+def entry(begin, end, dtype="U8", shape=None):
+    return {"dtype": dtype, "shape": [end - begin] if shape is None else shape, "data_offsets": [begin, end]}
+
+
+def test_every_type_and_shape_matches_the_library(tmp_path):
+    shapes = [(), (0,), (3, 0, 2), (7,), (33, 129)]
+    arrays = {f"{t} {s}": numpy.asarray(RANDOM.integers(0, 100, s)).astype(t) for t in TYPES for s in shapes}
+    reference.save_file(arrays, tmp_path / "a.safetensors", {"note": "x"})
+    ours = load(tmp_path / "a.safetensors")
+    assert_same(ours, reference.load_file(tmp_path / "a.safetensors"))
+    assert all(array.flags.owndata and array.flags.aligned for array in ours.values())
+
+
+def test_unaligned_data_and_types_from_ml_dtypes(tmp_path):
+    ml_dtypes = pytest.importorskip("ml_dtypes")
+    data = os.urandom(1 + 80 + 6)
+    header = {"a": entry(0, 1, "F8_E4M3"), "b": entry(1, 81, "I64", [2, 5]), "c": entry(81, 87, "BF16", [3])}
+    ours = load(write(tmp_path / "a", header, data))
+    assert b"".join(array.tobytes() for array in ours.values()) == data
+    assert (ours["a"].dtype, ours["c"].dtype) == (ml_dtypes.float8_e4m3fn, ml_dtypes.bfloat16)
+
+
+@pytest.fixture
+def model(tmp_path):
+    folder = tmp_path / "model"
+    folder.mkdir()
+    arrays = {name: RANDOM.random(50) for name in "abc"}
+    reference.save_file({name: arrays[name] for name in "ab"}, folder / "1.safetensors")
+    reference.save_file({"c": arrays["c"]}, folder / "2.safetensors")
+    index(folder, a="1.safetensors", b="1.safetensors", c="2.safetensors")
+    return folder, arrays
+
+
+def index(folder, **weight_map):
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": weight_map}))
+    return folder / "model.safetensors.index.json"
+
+
+def test_an_index_a_folder_and_a_choice_of_names(model):
+    folder, arrays = model
+    assert_same(load(folder), arrays)
+    assert_same(load(folder / "model.safetensors.index.json"), arrays)
+    with pytest.raises(KeyError, match="nothing"):
+        load(folder, names=["a", "nothing"])
+    (folder / "2.safetensors").rename(folder / "away")
+    assert_same(load(folder, names=iter(["b"])), {"b": arrays["b"]})
+    (folder / "away").rename(folder / "2.safetensors")
+    (folder / "model.safetensors.index.json").unlink()
+    assert_same(load(folder), arrays)
+
+
+def test_a_shard_outside_the_folder_is_refused(model, tmp_path):
+    folder, _ = model
+    outside = (folder / "2.safetensors").rename(tmp_path / "outside.safetensors")
+    (folder / "link.safetensors").symlink_to(outside)
+    for name in ("../outside.safetensors", str(outside), "link.safetensors"):
+        with pytest.raises(gpupath.SafetensorsError, match="outside the folder") as refusal:
+            load(index(folder, c=name))
+        assert name in str(refusal.value)
+    with pytest.raises(gpupath.SafetensorsError, match="'c' here, and it is not"):
+        load(index(folder, c="1.safetensors"))
+
+
+@pytest.mark.parametrize(
+    ("header", "words"),
+    [
+        ({"a": entry(0, 6), "b": entry(4, 8)}, "'a' and 'b' overlap"),
+        ({"a": entry(0, 9)}, "'a' ends at byte 9, past the end"),
+        ({"a": entry(0, 8, "F32", [3])}, "'a' has 8 bytes"),
+        ({"a": entry(0, 8, "F9")}, "'a' has the unknown dtype"),
+        ({"a": entry(0, 3, "F6_E2M3", [4])}, "'a' has the dtype F6_E2M3"),
+        ({"a": entry(0, 0, shape=[0, 2**62, 2**62])}, "'a' has no valid shape"),
+        ({"a": entry(-1, 0)}, "'a' has no valid data_offsets"),
+        ({"a": 1}, "'a' is not described"),
+        (b'{"a": {}, "a": {}}', "appears twice"),
+        (b"[" * 100_000, "not valid JSON"),
+        (b"\xff", "not valid JSON"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_header_is_refused_by_name(tmp_path, header, words):
+    with pytest.raises(gpupath.SafetensorsError, match=words):
+        load(write(tmp_path / "bad", header, bytes(8)))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "too short"),
+        (struct.pack("<Q", 2**40), "too large"),
+        (struct.pack("<Q", 9), "passes the end"),
+        (b"version https", "Git LFS"),
+    ],
+)
+def test_a_bad_length_is_refused(tmp_path, content, words):
+    (tmp_path / "bad").write_bytes(content)
+    with pytest.raises(gpupath.SafetensorsError, match=words):
+        load(tmp_path / "bad")
+
+
+def test_gpt2_from_the_hubs_cache():
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        path = hub.hf_hub_download("openai-community/gpt2", "model.safetensors")
+    except Exception as error:
+        pytest.skip(f"GPT-2 cannot be downloaded: {error}")
+    assert_same(load(os.path.dirname(path)), reference.load_file(path))
