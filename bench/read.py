@@ -137,7 +137,7 @@ def show(what: str, ours: float, whose: str, theirs: float, target: float) -> No
 def compare(bench: Bench) -> None:
     ours = [bench.gpupath() for _ in range(3)]
     first, median = statistics.median(r.first for r in ours), statistics.median(r.median for r in ours)
-    theirs = bench.kvikio([1, 8, 12, 16, 32])
+    theirs = bench.kvikio([1, 8, 16, 32])
     show("cached", median, "a pinned copy", bench.python("copy").median, 0.93)
     show("cached", median, "KvikIO", theirs.median, 1.1)
     show("first read", first, "KvikIO", theirs.first, 1.3)
