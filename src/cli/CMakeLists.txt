@@ -6,10 +6,10 @@ file(CONFIGURE OUTPUT generated/commands.inc CONTENT "${commands}")
 
 get_property(layers GLOBAL PROPERTY GPUPATH_LAYERS)
 gpupath_layer(cli LINKS ${layers} CLI11::CLI11 EXCLUDE "^main.cpp$")
+target_include_directories(gpupath_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_compile_definitions(gpupath_cli PUBLIC GPUPATH_VERSION="${PROJECT_VERSION}")
 
 add_executable(gpupath_program main.cpp)
-target_include_directories(gpupath_program PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(gpupath_program PRIVATE gpupath_cli)
 set_target_properties(gpupath_program PROPERTIES OUTPUT_NAME gpupath RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS gpupath_program)

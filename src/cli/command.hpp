@@ -53,6 +53,9 @@ struct NamedCommand {
   Usage usage;
 };
 
+/// One for each file in commands/, described.
+std::vector<NamedCommand> all_commands();
+
 /// Fills in the command that the arguments name, `check` if they name none. Null after --help or --version.
 Command* parse(std::vector<NamedCommand>& commands, std::vector<std::string> arguments);
 

@@ -7,19 +7,10 @@
 #include "process/channel.hpp"
 
 namespace gpupath::cli {
-
-#define GPUPATH_COMMAND(name) std::unique_ptr<Command> make_##name();
-#include "commands.inc"
-#undef GPUPATH_COMMAND
-
 namespace {
 
 Exit run(const std::vector<std::string>& arguments) {
-  std::vector<NamedCommand> commands;
-#define GPUPATH_COMMAND(name) commands.push_back({#name, make_##name()});
-#include "commands.inc"
-#undef GPUPATH_COMMAND
-
+  auto commands = all_commands();
   if (arguments.size() == 1 && arguments[0] == process::worker_argument) {
     std::vector<process::Job> jobs;
     for (const auto& named : commands) {
@@ -27,7 +18,6 @@ Exit run(const std::vector<std::string>& arguments) {
     }
     return static_cast<Exit>(process::serve(jobs));
   }
-  for (auto& named : commands) named.command->describe(named.usage);
   Command* command = parse(commands, arguments);
   return command == nullptr ? Exit::pass : command->run();
 }

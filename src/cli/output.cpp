@@ -3,20 +3,30 @@
 #include <array>
 #include <ctime>
 
+#include "model/anonymize.hpp"
+#include "render/formats.hpp"
 #include "render/text.hpp"
 
 namespace gpupath::cli {
 
 void Output::describe(Usage& usage) {
-  usage.choice("--format", {"text", "json"}, "The output's form (default: text)",
+  usage.choice("--format", {"text", "json", "html", "prometheus", "line"}, "The output's form (default: text)",
                [this](const auto& text) { format_ = text; });
   destination_.describe(usage);
+  usage.flag("--anonymize", anonymize_, "Leave out host names, UUIDs and paths");
   usage.flag("-v,--verbose", verbose_, "Show everything that the report holds, in text");
 }
 
+std::string Output::rendered(const Report& report) const {
+  if (format_ == "json") return report_to_json(report);
+  if (format_ == "html") return render::html(report);
+  if (format_ == "prometheus") return render::prometheus(report);
+  if (format_ == "line") return render::line(report);
+  return render::text(report, destination_.terminal(), verbose_);
+}
+
 Exit Output::write(const Report& report) const {
-  destination_.write(format_ == "json" ? report_to_json(report)
-                                       : render::text(report, destination_.terminal(), verbose_));
+  destination_.write(anonymize_ ? rendered(anonymized(report)) : rendered(report));
   return exit_status(report.verdict);
 }
 

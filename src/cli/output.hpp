@@ -17,8 +17,11 @@ class Output {
   Exit write(const Report& report) const;
 
  private:
+  std::string rendered(const Report& report) const;
+
   Destination destination_;
   std::string format_ = "text";
+  bool anonymize_ = false;
   bool verbose_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/text.hpp"
+#include "model/units.hpp"
 
 namespace gpupath {
 
@@ -27,6 +28,10 @@ Timing summarise(std::vector<double> seconds) {
   std::ranges::sort(seconds);
   const std::size_t nearest_rank = (seconds.size() * 99 + 99) / 100;
   return {.first = first, .min = seconds.front(), .median = median_of(seconds), .p99 = seconds[nearest_rank - 1]};
+}
+
+std::string format_figure(Kind kind, double value) {
+  return kind == Kind::latency ? format_time(value) : format_rate(value);
 }
 
 std::optional<double> headline(const Measurement& measurement) {

@@ -159,6 +159,9 @@ struct Measurement {
 /// latency. None where the bytes arrived wrong, since no speed counts until they are right.
 std::optional<double> headline(const Measurement& measurement);
 
+/// A time for a latency, else a rate.
+std::string format_figure(Kind kind, double value);
+
 enum class Mishap { timeout, crash, out_of_memory, error };
 constexpr auto names(Mishap) { return name_list("timeout", "crash", "out_of_memory", "error"); }
 

@@ -9,6 +9,7 @@
 #include "model/capture.hpp"
 #include "model/failure.hpp"
 #include "model/finding.hpp"
+#include "model/fleet.hpp"
 #include "model/machine.hpp"
 #include "model/measurement.hpp"
 #include "model/plan.hpp"
@@ -48,6 +49,7 @@ struct Report {
   std::optional<Collective> collective;
   std::vector<Prediction> predictions;
   std::optional<Placement> placement;
+  std::optional<Fleet> fleet;
   Analysis analysis;
   Findings findings;
 
@@ -62,6 +64,7 @@ struct Report {
     field("collective", self.collective);
     field("predictions", self.predictions);
     field("placement", self.placement);
+    field("fleet", self.fleet);
     field("analysis", self.analysis);
     field("findings", self.findings);
   }

@@ -17,6 +17,9 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 /// `text` made safe for one line of a terminal: control characters and invalid UTF-8 become visible escapes.
 std::string printable(std::string_view text);
 
+/// "1 path", "2 paths"
+std::string counted(std::size_t count, std::string_view noun);
+
 /// Sorted numbers in the kernel's list form: "0-3,8".
 std::string format_ranges(const std::vector<int>& numbers);
 /// The reverse. It passes over malformed pieces, and numbers above 65,535.

@@ -14,10 +14,6 @@ namespace {
 
 using Paths = std::vector<const Path*>;
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 /// Host memory's own speed has no range to meet, and is worth a line only where nothing else was measured.
 Paths paths_to_show(const Report& report) {
   Paths paths;
@@ -88,11 +84,23 @@ std::string span_of(const Paths& paths, std::optional<double> Path::* member, st
 
 std::string gpu_group(const std::vector<int>& indices) { return "GPU" + format_ranges(indices); }
 
+std::string_view verdict_word(Verdict verdict) {
+  return name_list("PASS", "WARN", "FAULT", "UNKNOWN").at(static_cast<std::size_t>(verdict));
+}
+
+std::string_view status_word(PathStatus status) { return status == PathStatus::unknown ? "not judged" : name_of(status); }
+
 std::string rate_range(const Expected& expected) {
   return format_number(expected.low / 1e9) + "–" + format_number(expected.high / 1e9);
 }
 
 std::string outcome(const Report& report) {
+  if (const auto& fleet = report.fleet; fleet && report.verdict != Verdict::unknown) {
+    const auto odd = std::ranges::count(report.findings, "node-outlier", &Finding::id);
+    if (odd > 0) return fmt::format("{} of {} {} out", odd, counted(fleet->nodes.size(), "node"), odd == 1 ? "stands" : "stand");
+    const bool shared = report.verdict == Verdict::fault;
+    return fmt::format("no outlier among {}{}", counted(fleet->nodes.size(), "node"), shared ? ", but there are faults" : "");
+  }
   const Paths paths = paths_to_show(report);
   const auto count = [&](PathStatus status) { return std::ranges::count(paths, status, &Path::status); };
   const auto findings = [&](Severity severity) {
@@ -145,7 +153,8 @@ std::vector<PathGroup> group_paths(const Report& report) {
                     .bandwidth = span_of(group, &Path::bytes_per_second, format_rate),
                     .expected = first.expected ? rate_range(*first.expected) : "",
                     .latency = span_of(group, &Path::latency_seconds, format_time),
-                    .status = first.status});
+                    .status = first.status,
+.paths = group});
   }
   return rows;
 }

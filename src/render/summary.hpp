@@ -8,6 +8,8 @@
 
 namespace gpupath::render {
 
+std::string_view verdict_word(Verdict verdict);
+std::string_view status_word(PathStatus status);
 /// "1 of 21 paths is slow"
 std::string outcome(const Report& report);
 /// "4 × A100 80GB PCIe", "driver 550.54", ...
@@ -25,6 +27,7 @@ struct PathGroup {
   std::string expected;
   std::string latency;
   PathStatus status;
+  std::vector<const Path*> paths;
 };
 std::vector<PathGroup> group_paths(const Report& report);
 

@@ -9,12 +9,11 @@ namespace gpupath::render {
 namespace {
 
 std::string verdict_line(const Report& report, const Terminal& terminal) {
-  constexpr std::array words{"PASS", "WARN", "FAULT", "UNKNOWN"};
   constexpr std::array tones{Tone::good, Tone::warn, Tone::fault, Tone::strong};
   const auto which = static_cast<std::size_t>(report.verdict);
   auto parts = machine_words(report.machine);
   parts.insert(parts.begin(), outcome(report));
-  return terminal.paint(words.at(which), tones.at(which)) + "  " + printable(join(parts, " · ")) + '\n';
+  return terminal.paint(verdict_word(report.verdict), tones.at(which)) + "  " + printable(join(parts, " · ")) + '\n';
 }
 
 }  // namespace
@@ -26,7 +25,7 @@ std::string paths_section(const Report& report, const Terminal& terminal) {
   const bool latencies = std::ranges::any_of(groups, [](const PathGroup& group) { return !group.latency.empty(); });
   std::vector<Row> rows{titles({"path", "route", "measured", "expected", latencies ? "round trip" : ""})};
   for (const auto& group : groups) {
-    const std::string status(group.status == PathStatus::unknown ? "not judged" : name_of(group.status));
+    const std::string status(status_word(group.status));
     rows.push_back({group.label, group.route, group.bandwidth, group.expected, group.latency,
                     Cell(status, tones.at(static_cast<std::size_t>(group.status)))});
   }
@@ -41,7 +40,7 @@ std::string text(const Report& report, const Terminal& terminal, bool everything
   if (everything || command == "p2p") page += matrices_section(report, terminal);
   if (everything || command == "check" || command == "explain") page += paths_section(report, terminal);
   if (everything || command == "p2p" || command == "explain") page += analysis_section(report, terminal);
-  return page + storage_section(report, terminal) + collective_section(report, terminal) +
+  return page + storage_section(report, terminal) + collective_section(report, terminal) + fleet_section(report, terminal, everything) +
          findings_section(report.findings, terminal);
 }
 

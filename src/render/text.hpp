@@ -18,6 +18,7 @@ std::string analysis_section(const Report& report, const Terminal& terminal);
 std::string storage_section(const Report& report, const Terminal& terminal);
 std::string capture_section(const Report& report, const Terminal& terminal);
 std::string collective_section(const Report& report, const Terminal& terminal);
+std::string fleet_section(const Report& report, const Terminal& terminal, bool everything);
 std::string findings_section(const Findings& findings, const Terminal& terminal);
 
 }  // namespace gpupath::render

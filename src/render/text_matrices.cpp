@@ -86,9 +86,8 @@ std::string analysis_section(const Report& report, const Terminal& terminal) {
   std::vector<Row> rows{titles({"stands out", "route", "method", "measured", "typical"})};
   for (const auto& pair : standouts) {
     if (rows.size() > most) break;
-    const auto format = pair.kind == Kind::latency ? format_time : format_rate;
     rows.push_back({endpoint_label(pair.from) + " → " + endpoint_label(pair.to), pair.route, pair.method,
-                    Cell(format(pair.value), Tone::warn), format(pair.typical)});
+                    Cell(format_figure(pair.kind, pair.value), Tone::warn), format_figure(pair.kind, pair.typical)});
   }
   text += table(terminal, rows, "lllr");
   return standouts.size() > most ? text + fmt::format("and {} more\n", standouts.size() - most) : text;

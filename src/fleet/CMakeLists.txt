@@ -1,0 +1,1 @@
+gpupath_layer(fleet USES model import judge)
