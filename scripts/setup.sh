@@ -65,6 +65,17 @@ install_nvidia() {
   rm -rf "$deps/incoming"
 }
 
+# Debian's package would also start a Prometheus server, so it is only unpacked.
+unpack_promtool() {
+  command -v promtool "$deps/prometheus/usr/bin/promtool" >/dev/null && return
+  mkdir -p "$deps/prometheus"
+  (
+    cd "$deps/prometheus"
+    apt-get download -qq prometheus 2>/dev/null || { apt-get update -qq && apt-get download -qq prometheus; }
+    dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb
+  )
+}
+
 case $level in
 build) install_packages scripts/packages/build*.txt ;;
 test)
@@ -74,6 +85,7 @@ test)
 ci)
   install_packages scripts/packages/*.txt
   for list in scripts/requirements-*.txt; do pip_install -r "$list"; done
+  unpack_promtool
   ;;
 *)
   echo "usage: scripts/setup.sh [build|test|ci]" >&2

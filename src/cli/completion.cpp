@@ -19,7 +19,8 @@ std::string bash_case(const NamedCommand& named) {
   for (const auto& argument : named.usage.arguments) {
     const std::string name = long_name(argument);
     if (name.empty()) {
-      if (!argument.choices.empty()) choices += fmt::format("    {0}:{0}) words='{1}' ;;\n", named.name, join(argument.choices, " "));
+      if (!argument.choices.empty())
+        choices += fmt::format("    {0}:{0}) words='{1}' ;;\n", named.name, join(argument.choices, " "));
       continue;
     }
     options.push_back(name);
@@ -64,7 +65,7 @@ std::string fish_script(const std::vector<NamedCommand>& commands) {
     for (const auto& argument : named.usage.arguments) {
       const std::string name = long_name(argument);
       if (name.empty() && argument.choices.empty()) continue;
-      const std::string value = !argument.choices.empty()               ? " -x -a " + fish_quoted(join(argument.choices, " "))
+      const std::string value = !argument.choices.empty() ? " -x -a " + fish_quoted(join(argument.choices, " "))
                                 : argument.form == Argument::Form::flag ? ""
                                                                         : " -r";
       script += fmt::format("complete -c gpupath -n '__fish_seen_subcommand_from {}'{}{} -d {}\n", named.name,

@@ -84,7 +84,8 @@ void add_outliers(Fleet& fleet, const Nodes& nodes, const std::map<int, double>&
       }
     }
     std::ranges::sort(outlier.slow_paths, {}, [](const Deviation& path) { return std::pair(-path.loss(), path.path); });
-    if (outlier.severity != Severity::info || !outlier.differences.empty()) fleet.outliers.push_back(std::move(outlier));
+    if (outlier.severity != Severity::info || !outlier.differences.empty())
+      fleet.outliers.push_back(std::move(outlier));
   }
 }
 
@@ -107,17 +108,20 @@ std::vector<FleetFigure> overview(const Nodes& nodes, const std::deque<Series>& 
     if (values.empty()) continue;
     const auto [low, high] = std::ranges::minmax(values);
     const bool latency = key.first == Kind::latency;
-    FleetFigure& figure = figures.emplace_back(FleetFigure{std::string(key.second), key.first, latency ? high : low,
-                                                           median_of(values), latency ? low : high, std::vector(steps, 0)});
+    FleetFigure& figure =
+        figures.emplace_back(FleetFigure{std::string(key.second), key.first, latency ? high : low, median_of(values),
+                                         latency ? low : high, std::vector(steps, 0)});
     for (const double value : values) {
-      ++figure.histogram[high == low ? steps / 2 : std::min(steps - 1, static_cast<int>((value - low) / (high - low) * steps))];
+      ++figure.histogram[high == low ? steps / 2
+                                     : std::min(steps - 1, static_cast<int>((value - low) / (high - low) * steps))];
     }
   }
   return figures;
 }
 
 /// Runs on one host are a before and an after, and only a loss counts. Of two hosts, either may be the slow one.
-void compare_two(Fleet& fleet, const Digest& first, const Digest& second, bool one_host, const std::deque<Series>& series) {
+void compare_two(Fleet& fleet, const Digest& first, const Digest& second, bool one_host,
+                 const std::deque<Series>& series) {
   const auto before = typical_figures({&first}, 1);
   fleet.change.emplace().settings = differences(second.settings, first.settings);
   for (const Figure& figure : second.figures) {

@@ -28,9 +28,9 @@ std::uint64_t telling_size(const Measurement& m) {
 std::string key_of(const Measurement& m) {
   std::string key = source_of(m);
   for (const auto* word : {&m.to, &m.method, &m.source}) key.append(1, '\n').append(*word);
-  const std::array<std::int64_t, 6> numbers{m.numa_node.value_or(-1), m.to_numa_node.value_or(-1),
-                                            m.bidirectional.value_or(false), m.cold.value_or(false),
-                                            m.ranks.value_or(0), static_cast<std::int64_t>(telling_size(m))};
+  const std::array<std::int64_t, 6> numbers{
+      m.numa_node.value_or(-1), m.to_numa_node.value_or(-1), m.bidirectional.value_or(false),
+      m.cold.value_or(false),   m.ranks.value_or(0),         static_cast<std::int64_t>(telling_size(m))};
   return key.append(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
 }
 
@@ -78,7 +78,7 @@ Digest digest(const Report& report, const std::string& file, Catalogue& catalogu
   Digest node{.name = host.empty() ? std::filesystem::path(file).stem().string() : host,
               .file = file,
               .verdict = report.verdict,
-.simulated = machine.simulated,
+              .simulated = machine.simulated,
               .models = join({models.begin(), models.end()}, " + "),
               .gpus = static_cast<int>(machine.gpus.size()),
               .cpu = machine.cpu.value_or(""),

@@ -65,7 +65,8 @@ struct Readings {
   std::vector<UnreadableFile> unreadable;
 };
 
-/// Reads and judges the files, and the *.json of the folders, on all cores. Throws a Failure for a path that is missing.
+/// Reads and judges the files, and the *.json of the folders, on all cores. Throws a Failure for a path that is
+/// missing.
 Readings read_reports(const std::vector<std::string>& paths, Catalogue& catalogue);
 
 }  // namespace gpupath::fleet

@@ -24,7 +24,8 @@ std::vector<std::string> list_files(const std::vector<std::string>& paths) {
   for (const auto& path : paths) {
     std::error_code error;
     if (path != "-" && !fs::exists(path, error)) {
-      throw Failure(Exit::missing_input, fmt::format("{}: {}", path, error ? error.message() : "no such file or folder"));
+      throw Failure(Exit::missing_input,
+                    fmt::format("{}: {}", path, error ? error.message() : "no such file or folder"));
     }
     if (!fs::is_directory(path, error)) {
       files.push_back(path);

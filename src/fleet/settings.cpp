@@ -20,7 +20,8 @@ void note_gpu(Settings& settings, const Gpu& gpu) {
   const auto name = [&](const char* what) { return fmt::format("GPU{} {}", gpu.index, what); };
   note(settings, name("link width"), gpu.pcie.width.map([](int lanes) { return fmt::format("×{}", lanes); }));
   if (gpu.pcie.under_load) {
-    note(settings, name("link speed"), gpu.pcie.generation.map([](int number) { return fmt::format("Gen{}", number); }));
+    note(settings, name("link speed"),
+         gpu.pcie.generation.map([](int number) { return fmt::format("Gen{}", number); }));
   }
   note(settings, name("NVLinks up"), gpu.nvlinks.map([](const auto& links) {
     return std::to_string(std::ranges::count(links, true, &NvLink::active));

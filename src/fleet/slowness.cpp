@@ -15,7 +15,7 @@ namespace {
 
 constexpr float absent = std::numeric_limits<float>::quiet_NaN();
 
-using Bundle = std::vector<std::size_t>;  // columns of the table of losses
+using Bundle = std::vector<std::size_t>;                               // columns of the table of losses
 using Bundles = std::map<std::string, std::map<std::string, Bundle>>;  // by kind, then by name
 
 void add_to_bundles(Bundles& bundles, const Series& series, std::size_t column) {
@@ -24,7 +24,9 @@ void add_to_bundles(Bundles& bundles, const Series& series, std::size_t column) 
   add("node, " + series.family, "");
   if (!series.firm && series.kind != Kind::latency) return;
   const bool with_host = !gpu_index(series.from) || !gpu_index(series.to);
-  const auto kind = std::string(name_of(series.kind)) + (with_host ? " host" : series.from == series.to ? " own" : " peer");
+  const auto kind = std::string(name_of(series.kind)) + (with_host                  ? " host"
+                                                         : series.from == series.to ? " own"
+                                                                                    : " peer");
   if (series.one_way) add("direction, " + kind, series.from + '>' + series.to);
   add("pair, " + kind, std::min(series.from, series.to) + ' ' + std::max(series.from, series.to));
   for (const auto& end : std::set{series.from, series.to}) add((gpu_index(end) ? "GPU, " : "node, ") + kind, end);

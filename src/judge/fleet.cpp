@@ -54,13 +54,14 @@ void add_outliers(const Fleet& fleet, Findings& findings) {
     }
   }
   for (const auto& [text, nodes] : only_different) {
-    findings.push_back({.id = "node-differs",
-                        .severity = Severity::info,
-                        .subjects = nodes,
-                        .evidence = fmt::format("No slower, but set up differently: {}, with {}.", some_of(nodes), text),
-                        .cost = "none that was measured",
-                        .fix = "bring it into line, unless it is meant",
-                        .who = Who::administrator});
+    findings.push_back(
+        {.id = "node-differs",
+         .severity = Severity::info,
+         .subjects = nodes,
+         .evidence = fmt::format("No slower, but set up differently: {}, with {}.", some_of(nodes), text),
+         .cost = "none that was measured",
+         .fix = "bring it into line, unless it is meant",
+         .who = Who::administrator});
   }
 }
 
@@ -73,9 +74,10 @@ Findings fleet_findings(const Fleet& fleet) {
     const auto& nodes = finding.subjects;
     if (nodes.empty()) continue;
     const bool all = nodes.size() == fleet.nodes.size();
-    finding.evidence = nodes.size() == 1 ? fmt::format("On {}: {}", nodes[0], finding.evidence)
-                       : all ? fmt::format("All {} nodes share this. On {}: {}", nodes.size(), nodes[0], finding.evidence)
-                             : fmt::format("On {} nodes ({}). On {}: {}", nodes.size(), some_of(nodes), nodes[0], finding.evidence);
+    finding.evidence =
+        nodes.size() == 1 ? fmt::format("On {}: {}", nodes[0], finding.evidence)
+        : all ? fmt::format("All {} nodes share this. On {}: {}", nodes.size(), nodes[0], finding.evidence)
+              : fmt::format("On {} nodes ({}). On {}: {}", nodes.size(), some_of(nodes), nodes[0], finding.evidence);
     // The rest of the fleet was still compared.
     finding.leaves_unanswered &= all;
     findings.push_back(std::move(finding));

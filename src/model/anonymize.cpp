@@ -50,7 +50,8 @@ class Scrubber {
  public:
   void learn(const std::string& secret, const char* kind) {
     // These would be taken for endpoints, and give nothing away.
-    if (secret.empty() || secret == "-" || secret == host_endpoint || gpu_index(secret) || is_system_path(secret)) return;
+    if (secret.empty() || secret == "-" || secret == host_endpoint || gpu_index(secret) || is_system_path(secret))
+      return;
     if (aliases_.contains(secret)) return;
     aliases_[secret] = std::string(kind) + '-' + std::to_string(++counts_[kind]);
     lengths_.insert(secret.size());
@@ -83,7 +84,8 @@ class Scrubber {
     if (path) return {bare.size(), "path"};
     if (is_uuid(bare)) return {bare.size(), "uuid"};
     // A mount's server: addr=10.0.0.1. Version numbers look the same, but follow no equals sign.
-    if (is_value && (std::ranges::count(bare, '.') >= 3 || std::ranges::count(bare, ':') >= 2)) return {bare.size(), "address"};
+    if (is_value && (std::ranges::count(bare, '.') >= 3 || std::ranges::count(bare, ':') >= 2))
+      return {bare.size(), "address"};
     return {};
   }
 
@@ -110,7 +112,8 @@ Report anonymized(Report report) {
   });
   if (report.storage && report.storage->volume) scrubber.learn(report.storage->volume->path, "file");
 
-  constexpr auto vocabulary = name_list("id", "method", "command", "algorithm", "step", "route", "type", "address", "pci");
+  constexpr auto vocabulary =
+      name_list("id", "method", "command", "algorithm", "step", "route", "type", "address", "pci");
   each_string("", report, [&](std::string_view key, std::string& text) {
     if (std::ranges::count(vocabulary, key) == 0 && text != own_source) text = scrubber.scrub(text);
   });

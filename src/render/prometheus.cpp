@@ -67,7 +67,8 @@ double number(auto value) { return static_cast<double>(value); }
 
 void add_verdict(Gauges& gauges, const Report& report) {
   for (const auto name : names(Verdict{})) {
-    gauges.set("verdict", "1 for the verdict of the run.", {{"verdict", std::string(name)}}, name == name_of(report.verdict));
+    gauges.set("verdict", "1 for the verdict of the run.", {{"verdict", std::string(name)}},
+               name == name_of(report.verdict));
   }
   for (const auto name : names(Severity{})) {
     gauges.set("findings", "Findings of each severity.", {{"severity", std::string(name)}},
@@ -89,8 +90,10 @@ void add_machine(Gauges& gauges, const Machine& machine) {
   gauges.set("gpus", "GPUs that the driver offers.", {}, number(machine.gpus.size()));
   for (const auto& gpu : machine.gpus) {
     const Labels own{{"gpu", gpu_endpoint(gpu.index)}};
-    const Labels identity{{"name", gpu.name.value_or("")}, {"uuid", gpu.uuid.value_or("")},
-                          {"pci", gpu.pci.value_or("")},   {"driver", machine.driver.value_or("")}};
+    const Labels identity{{"name", gpu.name.value_or("")},
+                          {"uuid", gpu.uuid.value_or("")},
+                          {"pci", gpu.pci.value_or("")},
+                          {"driver", machine.driver.value_or("")}};
     gauges.set("gpu_info", "Which GPU an index stands for.", own + identity, 1);
     gauges.set("pcie_lanes", "The width of a GPU's link.", own, gpu.pcie.width);
     if (gpu.pcie.under_load) gauges.set("pcie_generation", "A GPU's link under load.", own, gpu.pcie.generation);
@@ -128,7 +131,8 @@ void add_measurement(Gauges& gauges, const Measurement& m) {
     }
   }
   if (m.bus_bytes_per_second) {
-    gauges.set("allreduce_bus_bytes_per_second", "Bus bandwidth, as nccl-tests defines it.", labels, *m.bus_bytes_per_second);
+    gauges.set("allreduce_bus_bytes_per_second", "Bus bandwidth, as nccl-tests defines it.", labels,
+               *m.bus_bytes_per_second);
   }
   if (!m.requests) return;
   Requests::fields(*m.requests, [&](const char* path, std::uint64_t count) {
@@ -160,7 +164,8 @@ std::string prometheus(const Report& report) {
   }
   for (const auto& m : report.measurements) add_measurement(gauges, m);
   for (const auto& prediction : report.predictions) {
-    gauges.set("predicted_seconds", "An all-reduce's predicted time.", {{"algorithm", prediction.algorithm}}, prediction.seconds);
+    gauges.set("predicted_seconds", "An all-reduce's predicted time.", {{"algorithm", prediction.algorithm}},
+               prediction.seconds);
   }
   return gauges.text();
 }

@@ -88,7 +88,9 @@ std::string_view verdict_word(Verdict verdict) {
   return name_list("PASS", "WARN", "FAULT", "UNKNOWN").at(static_cast<std::size_t>(verdict));
 }
 
-std::string_view status_word(PathStatus status) { return status == PathStatus::unknown ? "not judged" : name_of(status); }
+std::string_view status_word(PathStatus status) {
+  return status == PathStatus::unknown ? "not judged" : name_of(status);
+}
 
 std::string rate_range(const Expected& expected) {
   return format_number(expected.low / 1e9) + "–" + format_number(expected.high / 1e9);
@@ -97,9 +99,11 @@ std::string rate_range(const Expected& expected) {
 std::string outcome(const Report& report) {
   if (const auto& fleet = report.fleet; fleet && report.verdict != Verdict::unknown) {
     const auto odd = std::ranges::count(report.findings, "node-outlier", &Finding::id);
-    if (odd > 0) return fmt::format("{} of {} {} out", odd, counted(fleet->nodes.size(), "node"), odd == 1 ? "stands" : "stand");
+    if (odd > 0)
+      return fmt::format("{} of {} {} out", odd, counted(fleet->nodes.size(), "node"), odd == 1 ? "stands" : "stand");
     const bool shared = report.verdict == Verdict::fault;
-    return fmt::format("no outlier among {}{}", counted(fleet->nodes.size(), "node"), shared ? ", but there are faults" : "");
+    return fmt::format("no outlier among {}{}", counted(fleet->nodes.size(), "node"),
+                       shared ? ", but there are faults" : "");
   }
   const Paths paths = paths_to_show(report);
   const auto count = [&](PathStatus status) { return std::ranges::count(paths, status, &Path::status); };
@@ -154,7 +158,7 @@ std::vector<PathGroup> group_paths(const Report& report) {
                     .expected = first.expected ? rate_range(*first.expected) : "",
                     .latency = span_of(group, &Path::latency_seconds, format_time),
                     .status = first.status,
-.paths = group});
+                    .paths = group});
   }
   return rows;
 }

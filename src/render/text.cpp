@@ -40,8 +40,8 @@ std::string text(const Report& report, const Terminal& terminal, bool everything
   if (everything || command == "p2p") page += matrices_section(report, terminal);
   if (everything || command == "check" || command == "explain") page += paths_section(report, terminal);
   if (everything || command == "p2p" || command == "explain") page += analysis_section(report, terminal);
-  return page + storage_section(report, terminal) + collective_section(report, terminal) + fleet_section(report, terminal, everything) +
-         findings_section(report.findings, terminal);
+  return page + storage_section(report, terminal) + collective_section(report, terminal) +
+         fleet_section(report, terminal, everything) + findings_section(report.findings, terminal);
 }
 
 }  // namespace gpupath::render

@@ -16,15 +16,19 @@ bool is_main_figure(const FleetFigure& figure) {
 
 std::vector<Row> change_rows(const BeforeAndAfter& change, std::size_t most_figures) {
   std::vector<Row> rows{titles({"", "before", "after", "change"})};
-  for (const auto& [setting, value, typical] : change.settings) rows.push_back({setting, typical, Cell(value, Tone::strong), ""});
+  for (const auto& [setting, value, typical] : change.settings)
+    rows.push_back({setting, typical, Cell(value, Tone::strong), ""});
   auto figures = change.figures;
   std::ranges::stable_sort(figures, std::greater{}, [](const Deviation& figure) { return std::abs(figure.loss()); });
   figures.resize(std::min(figures.size(), most_figures));
   for (const auto& figure : figures) {
     const double loss = figure.loss();
     const Tone tone = std::abs(loss) < 0.1 ? Tone::plain : loss > 0 ? Tone::warn : Tone::good;
-    rows.push_back({figure.path, format_figure(figure.kind, figure.typical), format_figure(figure.kind, figure.value),
-                    Cell(std::abs(loss) < 0.005 ? "none" : fmt::format("{:.0f}% {}", std::abs(loss) * 100, loss > 0 ? "worse" : "better"), tone)});
+    rows.push_back(
+        {figure.path, format_figure(figure.kind, figure.typical), format_figure(figure.kind, figure.value),
+         Cell(std::abs(loss) < 0.005 ? "none"
+                                     : fmt::format("{:.0f}% {}", std::abs(loss) * 100, loss > 0 ? "worse" : "better"),
+              tone)});
   }
   return rows;
 }

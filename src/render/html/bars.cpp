@@ -37,7 +37,8 @@ std::string against_range(const PathGroup& group) {
   const auto& expected = group.paths[0]->expected;
   double slowest = 0;
   for (const Path* path : group.paths) {
-    if (path->bytes_per_second && (slowest == 0 || *path->bytes_per_second < slowest)) slowest = *path->bytes_per_second;
+    if (path->bytes_per_second && (slowest == 0 || *path->bytes_per_second < slowest))
+      slowest = *path->bytes_per_second;
   }
   if (!expected || slowest <= 0) return {};
   const double full = std::max(expected->high, slowest);
@@ -52,9 +53,10 @@ std::string request_rows(const std::string& what, const Requests& requests) {
     if (count == 0) return;
     const bool direct = path == "nvfs" || path == "p2pdma";
     const double share = static_cast<double>(count) / static_cast<double>(total_count(requests));
-    rows += fmt::format("<tr>{}<td>{}</td></tr>\n",
-                        cells({rows.empty() ? what : "", std::string(path) + (direct ? " (direct)" : ""), std::to_string(count)}, 2),
-                        svg(bar_width + 2, 12, "Share of the requests", bar(0, share, 0, 12, direct ? "mark ok" : "mark unknown")));
+    rows += fmt::format(
+        "<tr>{}<td>{}</td></tr>\n",
+        cells({rows.empty() ? what : "", std::string(path) + (direct ? " (direct)" : ""), std::to_string(count)}, 2),
+        svg(bar_width + 2, 12, "Share of the requests", bar(0, share, 0, 12, direct ? "mark ok" : "mark unknown")));
   });
   return rows;
 }
@@ -81,7 +83,8 @@ std::string group_table(const FleetGroup& group) {
                         cells({format_figure(figure.kind, figure.best), format_figure(figure.kind, figure.median)}, 0));
   }
   return fmt::format("<h3>{} <span class=soft>{}</span></h3>", counted(group.nodes, "node"), escape(group.hardware)) +
-         framed("<th>each node's slowest<th class=number>worst<th>nodes<th class=number>best<th class=number>median", rows);
+         framed("<th>each node's slowest<th class=number>worst<th>nodes<th class=number>best<th class=number>median",
+                rows);
 }
 
 std::string outlier_table(const Fleet& fleet) {
@@ -91,8 +94,9 @@ std::string outlier_table(const Fleet& fleet) {
     std::vector<std::string> settings;
     for (const auto& difference : outlier.differences) settings.push_back(difference.setting);
     const Deviation& worst = outlier.slow_paths[0];
-    rows.push_back({Cell(outlier.node, Tone::strong), join(settings, ", "), worst.path, format_figure(worst.kind, worst.value),
-                    format_figure(worst.kind, worst.typical), fmt::format("{:.0f}%", worst.loss() * 100)});
+    rows.push_back({Cell(outlier.node, Tone::strong), join(settings, ", "), worst.path,
+                    format_figure(worst.kind, worst.value), format_figure(worst.kind, worst.typical),
+                    fmt::format("{:.0f}%", worst.loss() * 100)});
   }
   return rows.size() == 1 ? "" : table(rows, 3);
 }
@@ -102,10 +106,12 @@ std::string outlier_table(const Fleet& fleet) {
 std::string expectations(const Report& report) {
   std::string rows;
   for (const auto& group : group_paths(report)) {
-    rows += fmt::format("<tr>{}<td>{}</td><td>{}</td></tr>\n", cells({group.label, group.route, group.bandwidth, group.expected}, 2),
-                        against_range(group), badge(status_word(group.status)));
+    rows += fmt::format("<tr>{}<td>{}</td><td>{}</td></tr>\n",
+                        cells({group.label, group.route, group.bandwidth, group.expected}, 2), against_range(group),
+                        badge(status_word(group.status)));
   }
-  return framed("<th>path<th>route<th class=number>measured<th class=number>expected<th>the bar should reach the band<th>", rows);
+  return framed(
+      "<th>path<th>route<th class=number>measured<th class=number>expected<th>the bar should reach the band<th>", rows);
 }
 
 std::string requests_by_path(const Report& report) {

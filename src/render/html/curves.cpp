@@ -106,9 +106,10 @@ std::string allreduce_curves(const Report& report) {
       markers += 'M' + place + look.marker;
     }
     bands += band_of(points, axes);
-    lines += fmt::format("<g class={}><path d=\"{}\" class=curve stroke-dasharray=\"{}\" /><path d=\"{}\" class=mark /></g>",
-                         look.colour, line, look.dashes, markers) +
-             svg_text(right + 56, legend_y + 4, name, "");
+    lines +=
+        fmt::format("<g class={}><path d=\"{}\" class=curve stroke-dasharray=\"{}\" /><path d=\"{}\" class=mark /></g>",
+                    look.colour, line, look.dashes, markers) +
+        svg_text(right + 56, legend_y + 4, name, "");
   }
   return svg(right + 240, bottom + 24, "Bus bandwidth over message size", bands + axes.draw() + lines);
 }

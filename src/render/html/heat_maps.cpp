@@ -75,14 +75,15 @@ std::string heat_map(const Matrix& matrix) {
       if (with_values) {
         const std::string value = cell.value == "unsupported" ? "n/a" : cell.value.substr(0, 7);
         above += svg_text(x + width / 2 - 1, y + 14, value + (cell.bad && shaded ? "!" : ""), ink) +
-                 svg_text(x + width / 2 - 1, y + 26, cell.link == "loopback" ? "self" : cell.link, fmt::format("small {}", ink));
+                 svg_text(x + width / 2 - 1, y + 26, cell.link == "loopback" ? "self" : cell.link,
+                          fmt::format("small {}", ink));
       } else if (cell.bad) {
         above += svg_text(x + width / 2, y + height * 0.8, "!", ink);
       }
     }
   }
-  return fmt::format("<figure><figcaption>{} <span class=soft>{}</span></figcaption>{}</figure>\n", escape(matrix.title),
-                     escape(with_values ? matrix.unit : scale.legend(matrix.kind)),
+  return fmt::format("<figure><figcaption>{} <span class=soft>{}</span></figcaption>{}</figure>\n",
+                     escape(matrix.title), escape(with_values ? matrix.unit : scale.legend(matrix.kind)),
                      svg(margin + count * width + 4, top + count * height + 4, matrix.title, cells + above));
 }
 
@@ -94,13 +95,19 @@ std::string heat_maps(const Report& report, Kind kind) {
   int count = 0;
   for (const auto& matrix : matrices(report)) {
     if (matrix.kind != kind || (matrix.labels.size() == 1 && count > 0)) continue;
-    (count++ < (matrix.labels.size() <= 4 ? 6 : matrix.labels.size() <= 10 ? 2 : 1) ? shown : folded) += heat_map(matrix);
+    (count++ < (matrix.labels.size() <= 4    ? 6
+                : matrix.labels.size() <= 10 ? 2
+                                             : 1)
+         ? shown
+         : folded) += heat_map(matrix);
   }
   if (count == 0) return {};
   return "<p class=soft>From the row to the column. A ring and ! mark a figure outside its range; n/a, no peer access; "
          "self, a loopback that is no link's speed.</p><div class=figures>" +
          shown + "</div>\n" +
-         (folded.empty() ? "" : "<details><summary>Other methods</summary><div class=figures>" + folded + "</div></details>\n");
+         (folded.empty()
+              ? ""
+              : "<details><summary>Other methods</summary><div class=figures>" + folded + "</div></details>\n");
 }
 
 }  // namespace gpupath::render::page

@@ -31,8 +31,9 @@ std::string table(const std::vector<Row>& rows, std::size_t first_number) {
     markup += "<tr>";
     for (std::size_t i = 0; i < row.size(); ++i) {
       const bool stressed = row[i].tone != Tone::plain && row[i].tone != Tone::faint;
-      markup += fmt::format("<{0}{1}>{2}</{0}>", &row == rows.data() ? "th" : "td", i >= first_number ? " class=number" : "",
-                            stressed ? "<b>" + escape(row[i].text) + "</b>" : escape(row[i].text));
+      markup +=
+          fmt::format("<{0}{1}>{2}</{0}>", &row == rows.data() ? "th" : "td", i >= first_number ? " class=number" : "",
+                      stressed ? "<b>" + escape(row[i].text) + "</b>" : escape(row[i].text));
     }
     markup += "</tr>\n";
   }
@@ -50,8 +51,8 @@ std::string badge(std::string_view word) {
 }
 
 std::string svg(double width, double height, std::string_view description, const std::string& body) {
-  return fmt::format("<svg role=img aria-label=\"{2}\" viewBox=\"0 0 {0:.0f} {1:.0f}\" width={0:.0f}>{3}</svg>\n", width,
-                     height, escape(description), body);
+  return fmt::format("<svg role=img aria-label=\"{2}\" viewBox=\"0 0 {0:.0f} {1:.0f}\" width={0:.0f}>{3}</svg>\n",
+                     width, height, escape(description), body);
 }
 
 std::string svg_text(double x, double y, std::string_view text, std::string_view classes) {

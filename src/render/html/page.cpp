@@ -16,8 +16,8 @@ std::string header(const Report& report) {
   auto words = machine_words(report.machine);
   if (report.machine.hostname.known()) words.insert(words.begin(), *report.machine.hostname);
   if (report.run.started) words.push_back(*report.run.started);
-  return fmt::format("<header><h1>{} &nbsp;{}</h1><p class=soft>{}</p></header>\n", page::badge(verdict_word(report.verdict)),
-                     escape(outcome(report)), escape(join(words, " · ")));
+  return fmt::format("<header><h1>{} &nbsp;{}</h1><p class=soft>{}</p></header>\n",
+                     page::badge(verdict_word(report.verdict)), escape(outcome(report)), escape(join(words, " · ")));
 }
 
 std::string findings(const Report& report) {
@@ -28,8 +28,9 @@ std::string findings(const Report& report) {
     if (i == in_view) markup += fmt::format("<details><summary>{} more</summary>\n", report.findings.size() - i);
     markup += fmt::format(
         "<article class={}><h3>{} &nbsp;{}</h3><p>{}</p><dl><dt>cost<dd>{}<dt>fix<dd>({}) {}</dl></article>\n",
-        finding.severity == Severity::info ? "unknown" : name_of(finding.severity), page::badge(name_of(finding.severity)),
-        escape(finding.id), escape(finding.evidence), escape(finding.cost), name_of(finding.who), escape(finding.fix));
+        finding.severity == Severity::info ? "unknown" : name_of(finding.severity),
+        page::badge(name_of(finding.severity)), escape(finding.id), escape(finding.evidence), escape(finding.cost),
+        name_of(finding.who), escape(finding.fix));
   }
   return report.findings.size() > in_view ? markup + "</details>\n" : markup;
 }
@@ -57,7 +58,8 @@ std::string html(const Report& report) {
       "<title>gpupath: {} {}</title><style>{}</style></head><body>\n",
       verdict_word(report.verdict), escape(report.machine.hostname.value_or("")), page::style);
   markup += header(report) + findings(report) + page::fleet(report);
-  markup += section("Topology", page::topology(report) + folded("Devices and settings", verbatim(report, topology_section)));
+  markup +=
+      section("Topology", page::topology(report) + folded("Devices and settings", verbatim(report, topology_section)));
   markup += section("Latency", page::heat_maps(report, Kind::latency));
   markup += section("Bandwidth", page::heat_maps(report, Kind::bandwidth) + verbatim(report, analysis_section));
   markup += section("Measured against expected", page::expectations(report));

@@ -21,10 +21,16 @@ class Marks {
   explicit Marks(const Findings& findings) {
     for (const auto& finding : findings) {
       if (finding.severity > Severity::warn || finding.id == "p2p-unavailable") continue;
-      for (const auto& [from, to] : finding.paths) note({std::min(from, to), std::max(from, to)}, finding.severity);
-      // A finding that names many GPUs is about what lies between them.
-      if (finding.subjects.size() <= 2) {
-        for (const auto& subject : finding.subjects) note({subject, subject}, finding.severity);
+      std::map<std::string, std::size_t> appearances;
+      for (const auto& [from, to] : finding.paths) {
+        note({std::min(from, to), std::max(from, to)}, finding.severity);
+        ++appearances[from];
+        ++appearances[to];
+      }
+      // A GPU is marked itself where the finding is about few, or where it lies on a good part of the paths.
+      for (const auto& subject : finding.subjects) {
+        const bool hub = 3 * appearances[subject] >= finding.paths.size() && !finding.paths.empty();
+        if (hub || finding.subjects.size() <= 8) note({subject, subject}, finding.severity);
       }
     }
   }
@@ -115,8 +121,11 @@ class Band {
     const double top = y;
     y += (switches ? 2 : 1) * tier_height;
     std::string markup;
-    const auto host_name = [](const Gpu& gpu) { return gpu.numa_node.known() ? fmt::format("NUMA {}", *gpu.numa_node) : "host"; };
-    for_runs(host_name, [&](auto first, auto last, const auto& name) { markup += box(left(first), right(last), top, name); });
+    const auto host_name = [](const Gpu& gpu) {
+      return gpu.numa_node.known() ? fmt::format("NUMA {}", *gpu.numa_node) : "host";
+    };
+    for_runs(host_name,
+             [&](auto first, auto last, const auto& name) { markup += box(left(first), right(last), top, name); });
     for_runs([&](const Gpu& gpu) { return switch_of(gpu); },
              [&](auto first, auto last, const auto&) {
                markup += wire((left(first) + right(last)) / 2, top + gpu_height, top + tier_height, "") +
@@ -163,10 +172,13 @@ class Band {
         const auto mark = marks_.between(gpu_endpoint(gpus_[a].index), gpu_endpoint(gpus_[b].index));
         const bool known = pair != nullptr && pair->link.known();
         if (mark.empty() && (!known || !pair->link->is_nvlink() || switched[a] > 0)) continue;
+        // In a large fabric the mark on one GPU says it all, and arcs would show only its own row.
+        if (switched[a] > 0 && machine_.gpus.size() > gpus_.size() && marks_.of(gpus_[a].index) != marks_.of(gpus_[b].index)) continue;
         const double sag = 4 + 17 * static_cast<double>(b - a);
         depth = std::max(depth, sag);
-        markup += fmt::format("<path d=\"M{0:.1f} {1:.1f}Q{2:.1f} {3:.1f} {4:.1f} {1:.1f}\" class=\"wire {5}\" />", centre(a),
-                              y, (centre(a) + centre(b)) / 2, y + 2 * sag, centre(b), mark.empty() ? "nvlink" : mark);
+        markup +=
+            fmt::format("<path d=\"M{0:.1f} {1:.1f}Q{2:.1f} {3:.1f} {4:.1f} {1:.1f}\" class=\"wire {5}\" />", centre(a),
+                        y, (centre(a) + centre(b)) / 2, y + 2 * sag, centre(b), mark.empty() ? "nvlink" : mark);
         labels += svg_text((centre(a) + centre(b)) / 2, y + sag + 4, with_sign(mark, known ? pair->link->text() : ""),
                            fmt::format("mid halo {}", mark.empty() ? "small" : mark));
       }

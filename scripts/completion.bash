@@ -1,0 +1,2 @@
+# Loaded by bash-completion on first use.
+eval "$(gpupath completion bash)"

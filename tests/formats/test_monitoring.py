@@ -1,0 +1,124 @@
+"""Prometheus, one line, --anonymize, completion and the cluster examples."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from sim import fleets, machines
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="module")
+def promtool():
+    program = shutil.which("promtool", path=f"{os.environ['PATH']}:{ROOT}/.deps/prometheus/usr/bin")
+    if not program:
+        pytest.skip("needs promtool")
+
+    def complaints(metrics):
+        done = subprocess.run([program, "check", "metrics"], input=metrics, capture_output=True, text=True)
+        return done.returncode, done.stdout + done.stderr
+
+    return complaints
+
+
+def test_metrics_carry_the_verdict_and_each_series_once(render, faulty):
+    lines = render(faulty, "prometheus").out.splitlines()
+    series = [line.rpartition(" ")[0] for line in lines if not line.startswith("#")]
+    assert len(series) == len(set(series))
+    assert 'gpupath_verdict{verdict="fault"} 1' in lines
+    assert 'gpupath_pcie_lanes{gpu="gpu2"} 4' in lines
+    assert 'gpupath_finding{id="p2p-corrupt",severity="fault",subject="gpu4"} 1' in lines
+    assert not any(
+        s.startswith('gpupath_bandwidth_bytes_per_second{from="gpu4",to="gpu6",method="copy') for s in series
+    )
+
+
+def test_promtool_accepts_nodes_fleets_and_odd_names(promtool, gpupath, render, faulty, hostile, tmp_path):
+    fleets.write_fleet(tmp_path, hostile, 3, lambda chance: 1, {"node0001": ("gpu0", "gpu1")})
+    assert promtool(gpupath("compare", tmp_path, "--format", "prometheus").out) == (0, "")
+    for report in (faulty, hostile, *(json.loads(path.read_text()) for path in ROOT.glob("examples/reports/*.json"))):
+        assert promtool(render(report, "prometheus").out) == (0, "")
+
+
+def test_one_line_fits_80_characters(gpupath, simulate, render, faulty, hostile):
+    assert render(faulty, "line").out.startswith("FAULT p2p-corrupt gpu4,gpu6; pcie-link-degraded gpu2")
+    healthy = gpupath("topo", "--format", "line", env=simulate(machines.one_gpu())).out
+    assert healthy == "PASS no fault found\n"
+    for report in (faulty, hostile, fleets.rack_report(faulty, 72)):
+        line = render(report, "line").out
+        assert line.isascii() and len(line) <= 80 and line[:-1].isprintable()
+
+
+@pytest.mark.parametrize("form", ["text", "json", "html", "prometheus", "line"])
+def test_anonymize_leaves_no_host_uuid_or_path(gpupath, faulty, tmp_path, form):
+    folder = tmp_path / "secret folder"
+    folder.mkdir()
+    report = fleets.node_report(faulty, "secret-7.example", lambda m: 1)
+    read = {
+        "kind": "read",
+        "from": "/mnt/secret/my secret.bin",
+        "to": "gpu0",
+        "method": "direct",
+        "bytes_per_second": 1e9,
+    }
+    report["measurements"].append({**read, "reason": "no udev record for /dev/mapper/secret-data"})
+    report["storage"] = {"volume": {"path": "secret", "device": "secret:/export", "mount_options": "rw,addr=10.9.8.7"}}
+    for number in range(3):
+        (folder / f"secret{number}.json").write_text(json.dumps(report))
+    (folder / "secret-broken.json").write_text("{")
+    for command in (("explain", folder / "secret0.json"), ("compare", folder)):
+        result = gpupath(*command, "--format", form, "--verbose", "--anonymize")
+        assert result.status == 1
+        for secret in ("secret", "c0ffee", "10.9.8.7", str(tmp_path)):
+            assert secret not in result.out
+
+
+def test_an_anonymous_report_is_judged_the_same(render, faulty):
+    anonymous = render(faulty, "json", "--anonymize").report
+    assert anonymous["machine"]["hostname"] is None
+    assert render(anonymous, "json").findings("fault") == render(faulty, "json").findings("fault")
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("ex", "explain"), ("p2p --it", "--iterations"), ("check --format h", "html"), ("--expect", "--expect-gpus")],
+)
+def test_bash_completes(gpupath, typed, offered):
+    ask = f'COMP_WORDS=(gpupath {typed}); COMP_CWORD={len(typed.split())}; _gpupath; echo "${{COMPREPLY[*]}}"'
+    assert (
+        subprocess.check_output(["bash", "-c", gpupath("completion", "bash").out + ask], text=True).strip() == offered
+    )
+
+
+@pytest.mark.parametrize(
+    ("shell", "before", "after", "offered"),
+    [
+        ("fish", "", "complete -C 'gpupath p2p --method p'", "ping-pong"),
+        ("zsh", "autoload -U compinit; compinit -u -D\n", "echo $_comps[gpupath]", "_gpupath"),
+    ],
+)
+def test_other_shells_take_their_scripts(gpupath, tmp_path, shell, before, after, offered):
+    if not shutil.which(shell):
+        pytest.skip(f"needs {shell}")
+    script = before + gpupath("completion", shell).out + after
+    assert offered in subprocess.check_output(
+        [shell, "-c", script], text=True, env={**os.environ, "HOME": str(tmp_path)}
+    )
+
+
+@pytest.mark.parametrize(("status", "drains"), [(0, False), (1, True), (2, False), (64, False)])
+def test_the_prolog_drains_only_on_a_fault(tmp_path, status, drains):
+    stand_in = tmp_path / "gpupath"
+    stand_in.write_text(f"#!/bin/sh\nexit {status}\n")
+    stand_in.chmod(0o755)
+    done = subprocess.run([ROOT / "examples/cluster/prolog.sh"], env={"GPUPATH": str(stand_in)}, capture_output=True)
+    assert (done.returncode != 0) == drains
+
+
+def test_the_prologs_command_passes_a_healthy_node(build_dir, simulate):
+    environment = {"GPUPATH": str(build_dir / "gpupath"), **simulate(machines.nvswitch())}
+    assert b"PASS" in subprocess.check_output([ROOT / "examples/cluster/prolog.sh"], env=environment)
