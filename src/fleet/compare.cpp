@@ -71,19 +71,21 @@ Deviation deviation_of(const Figure& figure, const std::map<int, double>& typica
 
 void add_outliers(Fleet& fleet, const Nodes& nodes, const std::map<int, double>& typical, const Settings& usual,
                   int usual_gpus, const std::deque<Series>& series) {
-  const auto slow = slow_figures(nodes, typical, series);
+  auto slow = slow_figures(nodes, typical, series);
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     Outlier outlier{.node = nodes[i]->name, .differences = differences(nodes[i]->settings, usual)};
     // With a GPU gone the others are renumbered, and their paths are no longer the group's.
     if (nodes[i]->gpus < usual_gpus) {
       outlier.severity = Severity::fault;
     } else {
-      for (const Figure& figure : slow[i]) {
-        outlier.slow_paths.push_back(deviation_of(figure, typical, series));
-        outlier.severity = std::min(outlier.severity, series[figure.series].firm ? Severity::fault : Severity::warn);
-      }
+      const auto rank = [&](const Figure& figure) {
+        const Deviation path = deviation_of(figure, typical, series);
+        return std::tuple(!series[figure.series].firm, -path.loss(), path.path);
+      };
+      std::ranges::sort(slow[i], {}, rank);
+      for (const Figure& figure : slow[i]) outlier.slow_paths.push_back(deviation_of(figure, typical, series));
+      if (!slow[i].empty()) outlier.severity = series[slow[i][0].series].firm ? Severity::fault : Severity::warn;
     }
-    std::ranges::sort(outlier.slow_paths, {}, [](const Deviation& path) { return std::pair(-path.loss(), path.path); });
     if (outlier.severity != Severity::info || !outlier.differences.empty())
       fleet.outliers.push_back(std::move(outlier));
   }

@@ -15,11 +15,14 @@ namespace {
 
 constexpr float absent = std::numeric_limits<float>::quiet_NaN();
 
-using Bundle = std::vector<std::size_t>;                               // columns of the table of losses
-using Bundles = std::map<std::string, std::map<std::string, Bundle>>;  // by kind, then by name
+using Bundle = std::vector<std::size_t>;          // columns of the table of losses
+using BundleKind = std::pair<std::string, bool>;  // a name, and whether its series are firm
+using Bundles = std::map<BundleKind, std::map<std::string, Bundle>>;
 
 void add_to_bundles(Bundles& bundles, const Series& series, std::size_t column) {
-  const auto add = [&](const std::string& kind, const std::string& name) { bundles[kind][name].push_back(column); };
+  const auto add = [&](const std::string& kind, const std::string& name) {
+    bundles[{kind, series.firm}][name].push_back(column);
+  };
   add(series.family, std::to_string(column));
   add("node, " + series.family, "");
   if (!series.firm && series.kind != Kind::latency) return;
@@ -39,9 +42,10 @@ float quantile(std::vector<float>& values, double share) {
 }
 
 /// The loss beyond which noise is no explanation, given the losses of all bundles of one kind.
-double threshold(std::vector<float> losses, std::size_t nodes) {
-  // Healthy cards differ by a few percent, which nobody can act on. Two runs say little of their own noise.
-  const double least = nodes >= 20 ? 0.08 : 0.10;
+double threshold(std::vector<float> losses, std::size_t nodes, bool firm) {
+  // Healthy cards differ by a few percent, which nobody can act on. A few nodes say little of their own noise,
+  // which is large in whatever a CPU or a disk has a part in.
+  const double least = nodes >= 20 ? 0.08 : firm ? 0.10 : 0.25;
   std::erase_if(losses, [](float loss) { return std::isnan(loss); });
   if (losses.size() < 8) return least;
 
@@ -112,7 +116,7 @@ std::vector<std::vector<Figure>> slow_figures(const Nodes& nodes, const std::map
     for (const auto& row : losses) {
       for (const auto& named : of_kind) means.push_back(mean_of(row, named.second));
     }
-    const double limit = threshold(means, nodes.size());
+    const double limit = threshold(means, nodes.size(), entry.first.second);
     auto mean = means.begin();
     for (std::size_t row = 0; row < nodes.size(); ++row) {
       for (const auto& named : of_kind) {

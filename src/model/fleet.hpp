@@ -90,7 +90,7 @@ struct Difference {
 struct Outlier {
   std::string node;
   Severity severity = Severity::info;
-  std::vector<Deviation> slow_paths;  ///< the worst first
+  std::vector<Deviation> slow_paths;  ///< direct copies first, then the worst first
   std::vector<Difference> differences;
 
   static void fields(auto& self, auto&& field) {

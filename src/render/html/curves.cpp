@@ -84,6 +84,8 @@ std::string allreduce_curves(const Report& report) {
       axes.highest = std::max({axes.highest, point.rate, point.expected ? point.expected->high : 0});
     }
   }
+  const double step = std::pow(10, std::floor(std::log10(axes.highest / 4)));
+  axes.highest = 4 * step * std::ceil(axes.highest / 4 / step);
   struct Look {
     const char* colour;
     const char* dashes;

@@ -92,14 +92,12 @@ std::string heat_map(const Matrix& matrix) {
 std::string heat_maps(const Report& report, Kind kind) {
   std::string shown;
   std::string folded;
+  const std::size_t gpus = report.machine.gpus.size();
+  const int in_view = gpus <= 2 ? 6 : gpus <= 8 ? 2 : 1;
   int count = 0;
   for (const auto& matrix : matrices(report)) {
     if (matrix.kind != kind || (matrix.labels.size() == 1 && count > 0)) continue;
-    (count++ < (matrix.labels.size() <= 4    ? 6
-                : matrix.labels.size() <= 10 ? 2
-                                             : 1)
-         ? shown
-         : folded) += heat_map(matrix);
+    (count++ < in_view ? shown : folded) += heat_map(matrix);
   }
   if (count == 0) return {};
   return "<p class=soft>From the row to the column. A ring and ! mark a figure outside its range; n/a, no peer access; "

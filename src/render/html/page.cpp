@@ -40,7 +40,7 @@ std::string verbatim(const Report& report, std::string (*text_section)(const Rep
   const std::string text = text_section(report, Terminal{.width = 130});
   if (trim(text).empty()) return {};
   std::string markup = "<pre>";
-  for (const auto line : split(std::string_view(text).substr(1), '\n')) markup += escape(line) + '\n';
+  for (const auto line : split(std::string_view(text).substr(1, text.size() - 2), '\n')) markup += escape(line) + '\n';
   return markup + "</pre>\n";
 }
 

@@ -173,7 +173,9 @@ class Band {
         const bool known = pair != nullptr && pair->link.known();
         if (mark.empty() && (!known || !pair->link->is_nvlink() || switched[a] > 0)) continue;
         // In a large fabric the mark on one GPU says it all, and arcs would show only its own row.
-        if (switched[a] > 0 && machine_.gpus.size() > gpus_.size() && marks_.of(gpus_[a].index) != marks_.of(gpus_[b].index)) continue;
+        if (switched[a] > 0 && machine_.gpus.size() > gpus_.size() &&
+            marks_.of(gpus_[a].index) != marks_.of(gpus_[b].index))
+          continue;
         const double sag = 4 + 17 * static_cast<double>(b - a);
         depth = std::max(depth, sag);
         markup +=
