@@ -45,7 +45,7 @@ def timed(size: int, passes: int, prepare: Callable[[], object], work: Callable[
     return Rates(rates[0], statistics.median(rates))
 
 
-def contend(who: str, path: Path, passes: int, cold: bool) -> Rates:
+def contend(who: str, path: Path, passes: int) -> Rates:
     """Runs in a child: a Python library's reads, or a plain pinned copy."""
     import cupy
     import cupyx
@@ -61,8 +61,6 @@ def contend(who: str, path: Path, passes: int, cold: bool) -> Rates:
     def prepare() -> None:
         target.fill(0)
         wait()
-        if cold:
-            evict(path)
 
     library = __import__(who)
     files: list[Any] = []
@@ -114,9 +112,9 @@ class Bench:
         assert read["verified"]
         return Rates(read["bytes"] / read["seconds"]["first"] / 1e9, read["bytes_per_second"] / 1e9)
 
-    def python(self, who: str, cores: int | None = None, passes: int = 5, cold: bool = False, **kvikio: Any) -> Rates:
+    def python(self, who: str, cores: int | None = None, passes: int = 5, **kvikio: Any) -> Rates:
         variables = {f"KVIKIO_{name.upper()}": str(value) for name, value in kvikio.items()}
-        return Rates(*self._run([sys.executable, __file__, "--child", who, self.path, passes, cold], cores, variables))
+        return Rates(*self._run([sys.executable, __file__, "--child", who, self.path, passes], cores, variables))
 
     def kvikio(self, threads: list[int], cores: int | None = None) -> Rates:
         """Its best first read and its best median, over the thread counts. POSIX is its fastest for a cached file."""
@@ -134,27 +132,44 @@ def show(what: str, ours: float, whose: str, theirs: float, target: float) -> No
     )
 
 
-def compare(bench: Bench) -> None:
+def cached(bench: Bench) -> None:
     ours = [bench.gpupath() for _ in range(3)]
     first, median = statistics.median(r.first for r in ours), statistics.median(r.median for r in ours)
-    theirs = bench.kvikio([1, 8, 16, 32])
+    theirs = bench.kvikio(bench.options.kvikio_threads)
     show("cached", median, "a pinned copy", bench.python("copy").median, 0.93)
     show("cached", median, "KvikIO", theirs.median, 1.1)
     show("first read", first, "KvikIO", theirs.first, 1.3)
     if bench.options.python:
         show("from Python", bench.python("gpupath", passes=7).median, "C++", median, 0.97)
+
+
+def confined(bench: Bench) -> None:
     show("2 cores", bench.gpupath(cores=2, passes=5).median, "KvikIO", bench.kvikio([2, 4], cores=2).median, 2)
+
+
+def cold(bench: Bench) -> None:
+    """A drive's speed drifts, so the contenders take turns, and each stands with its median."""
     evict(bench.path)
-    drive = max(drive_rate(bench.path, threads, size * MIB) for threads, size in [(4, 16), (16, 4), (64, 1)])
-    show("cold", bench.gpupath("--cold", passes=3).median, "the drive's best direct read", drive, 0.95)
-    cold = bench.python("kvikio", passes=1, cold=True, compat_mode="on", nthreads=16, auto_direct_io_read="on")
-    print(f"  KvikIO, cold, 16 threads, direct reads: {cold.median:.2f} GB/s")
+    drive: dict[tuple[int, int], list[float]] = {(4, 16): [], (16, 4): [], (64, 1): []}
+    ours = []
+    for _ in range(3):
+        for (threads, request), rates in drive.items():
+            rates.append(drive_rate(bench.path, threads, request * MIB))
+        ours.append(bench.gpupath("--cold", passes=1).median)
+    for (threads, request), rates in drive.items():
+        print(f"  the drive, {threads} threads of {request} MiB:", *(f"{rate:.2f}" for rate in rates))
+    print("  gpupath:", *(f"{rate:.2f}" for rate in ours))
+    best = max(map(statistics.median, drive.values()))
+    show("cold", statistics.median(ours), "the drive's best direct read", best, 0.95)
+
+
+PARTS = {"cached": cached, "confined": confined, "cold": cold}
 
 
 def main() -> None:
     if sys.argv[1:2] == ["--child"]:
-        who, path, passes, cold = sys.argv[2:]
-        print(json.dumps(contend(who, Path(path), int(passes), cold == "True")))
+        who, path, passes = sys.argv[2:]
+        print(json.dumps(contend(who, Path(path), int(passes))))
         return
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("gpupath", help="the program")
@@ -162,6 +177,8 @@ def main() -> None:
     parser.add_argument("--gibibytes", type=int, default=4)
     parser.add_argument("--kvikio", help="a folder to import KvikIO from")
     parser.add_argument("--python", help="a folder to import gpupath from")
+    parser.add_argument("--kvikio-threads", type=int, nargs="+", default=[1, 8, 16, 32])
+    parser.add_argument("--only", nargs="+", choices=PARTS)
     options = parser.parse_args()
     with tempfile.NamedTemporaryFile(dir=options.folder) as file:
         block = os.urandom(BLOCK + 4096)
@@ -169,7 +186,9 @@ def main() -> None:
             file.write(block[index % 4096 :][:BLOCK])
         file.flush()
         os.fsync(file.fileno())
-        compare(Bench(options, Path(file.name)))
+        for name, part in PARTS.items():
+            if not options.only or name in options.only:
+                part(Bench(options, Path(file.name)))
 
 
 if __name__ == "__main__":

@@ -27,6 +27,22 @@ bool is_true(const char* variable) {
   return value != nullptr && lower(value) == "true";
 }
 
+/// Left alone, cuFile puts cufile.log in the working directory, and only a variable stops that: its parameter for the
+/// log comes too late. setenv could free the environment under another thread's getenv, so this swaps in a copy.
+class WithoutLog {
+ public:
+  /// `copy` stays the environment, so it must last.
+  explicit WithoutLog(std::vector<char*>& copy) {
+    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) copy.push_back(*entry);
+    copy.push_back(const_cast<char*>("CUFILE_LOGFILE_PATH=/dev/null"));
+    copy.push_back(nullptr);
+    environ = copy.data();
+  }
+  WithoutLog(const WithoutLog&) = delete;
+  WithoutLog& operator=(const WithoutLog&) = delete;
+  ~WithoutLog() { unsetenv("CUFILE_LOGFILE_PATH"); }
+};
+
 }  // namespace
 
 bool nvidia_fs_is_loaded() { return access("/proc/driver/nvidia-fs", F_OK) == 0; }
@@ -50,12 +66,11 @@ std::optional<std::string> GdsSession::try_to_open() {
   } catch (const nvidia::Unavailable& error) {
     return std::string("cuFile does not load: ") + error.what();
   }
-  // Left alone, cuFile puts cufile.log in the working directory. This is refused if the program has opened it already.
   const bool wants_log = std::getenv("CUFILE_LOGFILE_PATH") != nullptr ||
                          std::getenv("CUFILE_LOGGING_LEVEL") != nullptr ||
                          configuration().find("\"dir\":") != std::string::npos;
-  if (!wants_log && library_->set_text != nullptr) library_->set_text(nvidia::CuFileText::log_file, "/dev/null");
-
+  std::optional<WithoutLog> without_log;
+  if (!wants_log) without_log.emplace(environment_);
   if (const int code = library_->open().err; code != CU_FILE_SUCCESS) {
     return "cuFileDriverOpen failed: " + nvidia::describe_cufile_error(code);
   }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <shared_mutex>
 #include <string>
+#include <vector>
 
 #include "nvidia/cufile.hpp"
 #include "nvidia/cufile_stats.hpp"
@@ -40,6 +41,7 @@ class GdsSession {
   std::once_flag opening_;
   std::optional<std::string> failure_;
   std::optional<nvidia::CuFile> library_;
+  std::vector<char*> environment_;
   std::atomic<bool> open_ = false;
   std::shared_mutex in_use_;
 };

@@ -53,7 +53,8 @@ void Transfer::work() noexcept {
       const Place& place = piece.part->place;
       if (!lane || lane->context() != place.context.handle) {
         if (lane) lane->finish();
-        lane.emplace(*file_, place.context, stream_in(place.context), slot_size(chunk_size_, threads_, place.on_gpu()),
+        const std::size_t wanted = std::min(settings_.bounce_buffer_size, settings_.task_size);
+        lane.emplace(*file_, place.context, stream_in(place.context), slot_size(wanted, threads_, place.on_gpu()),
                      at_work > spare_cores_);
       }
       move(piece, *lane, tally);

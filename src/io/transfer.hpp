@@ -56,7 +56,6 @@ class Transfer {
   std::optional<Residency> residency_;
   std::size_t piece_size_ = 0;
   std::vector<std::uint64_t> pieces_up_to_;  ///< for each part, the pieces in it and in those before
-  std::size_t chunk_size_ = 0;               ///< what is staged at a time
   unsigned threads_ = 1;
   unsigned spare_cores_ = 1;  ///< while no more threads than this are at work in the process, they may spin
   std::atomic<bool> mapping_ = false;

@@ -15,8 +15,6 @@ constexpr unsigned usual_threads = 16;
 /// A thread copies 4 to 6 GB/s out of the page cache, and pinning it in place gives 20 to 30 however many help.
 constexpr unsigned most_threads_for_mapping = 4;
 constexpr std::size_t mapped_window = 64 * MiB;
-/// A copy to the GPU has about 4 µs of overhead, and a smaller slot is likelier to be still in the CPU's cache.
-constexpr std::size_t cached_chunk = 2 * MiB;
 
 }  // namespace
 
@@ -100,8 +98,6 @@ void Transfer::plan() {
   if (mapping_ && cached) threads_ = 1;
   piece_size_ = settings_.task_size;
   if (mapping_ && piece_size_ < mapped_window) piece_size_ = round_down(mapped_window, piece_size_);
-  chunk_size_ = std::min(settings_.bounce_buffer_size, settings_.task_size);
-  if (needs_cores && direction_ == Direction::read) chunk_size_ = std::min(chunk_size_, cached_chunk);
 
   std::uint64_t pieces = 0;
   for (const Part& part : parts_) pieces_up_to_.push_back(pieces += (part.size - 1) / piece_size_ + 1);

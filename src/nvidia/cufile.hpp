@@ -18,7 +18,6 @@ enum class CuFileSwitch : int {
   p2pdma = 7,
   force_odirect = 9
 };
-enum class CuFileText : int { log_file = 1 };
 
 /// libcufile, loaded but not opened. Functions that came after 1.7 are null where the library lacks them.
 struct CuFile {
@@ -48,7 +47,6 @@ struct CuFile {
   CUfileError_t (*member)(__VA_ARGS__) = library.find<CUfileError_t(__VA_ARGS__)>(symbol)
   GPUPATH_CUFILE_NEWER(get_version, "cuFileGetVersion", int*);
   GPUPATH_CUFILE_NEWER(get_switch, "cuFileGetParameterBool", CuFileSwitch, bool*);
-  GPUPATH_CUFILE_NEWER(set_text, "cuFileSetParameterString", CuFileText, const char*);
   GPUPATH_CUFILE_NEWER(set_stats_level, "cuFileSetStatsLevel", int);
   GPUPATH_CUFILE_NEWER(start_stats, "cuFileStatsStart", void);
   GPUPATH_CUFILE_NEWER(stats_level3, "cuFileGetStatsL3", void*);

@@ -28,9 +28,8 @@ class Read : public Command {
     });
     usage.option("--offset", "SIZE", "Start there", [this](const auto& text) { request_.offset = parse_size(text); });
     usage.option("--size", "SIZE", "Read no more", [this](const auto& text) { request_.size = parse_size(text); });
-    usage.option("--repeat", "N", "Read N times, and give the median (default: 1)", [this](const auto& text) {
-      request_.repeat = static_cast<unsigned>(parse_integer(text, 1, 100'000));
-    });
+    usage.option("--repeat", "N", "Read N times, and give the median (default: 1; 3 with --compare)",
+                 [this](const auto& text) { repeat_ = static_cast<unsigned>(parse_integer(text, 1, 100'000)); });
     usage.flag("--cold", request_.cold, "Drop the file from the page cache before each pass");
     usage.flag("--compare", request_.options.compare, "Try mmap, buffered, direct and cuFile, cold and warm");
     usage.flag("--require-gds", request_.options.require_gds,
@@ -60,6 +59,8 @@ class Read : public Command {
   /// Options outrank the KVIKIO_* variables.
   void settle_options() {
     ReadOptions& options = request_.options;
+    // The median of three leaves out each method's set-up, which is half a second for cuFile.
+    request_.repeat = repeat_.value_or(options.compare ? 3 : 1);
     try {
       const Settings usual = Settings::from_environment();
       options.compat_mode = io::name_of(mode_.value_or(usual.compat_mode));
@@ -113,6 +114,7 @@ class Read : public Command {
   std::optional<std::uint64_t> task_size_;
   std::optional<std::uint64_t> threshold_;
   std::optional<unsigned> threads_;
+  std::optional<unsigned> repeat_;
   GpuOptions gpus_;
   Output output_;
 };

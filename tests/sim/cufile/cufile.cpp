@@ -40,7 +40,7 @@ int open_locked() {
   if (state.opened++ > 0) return 0;
   state.owner = getpid();
   const char* named = std::getenv("CUFILE_LOGFILE_PATH");
-  std::ofstream(named != nullptr ? named : state.log, std::ios::app) << "simulated\n";
+  std::ofstream(named != nullptr ? named : "cufile.log", std::ios::app) << "simulated\n";
   return 0;
 }
 
@@ -200,13 +200,6 @@ NEWER(cuFileGetVersion, int* version) {
 #if SIMULATED_VERSION >= 1150
 NEWER(cuFileGetParameterBool, int which, bool* value) {
   *value = which == 2 ? is_true("CUFILE_FORCE_COMPAT_MODE") : which == 7 ? option("path") == "p2pdma" : which == 1;
-  return status();
-}
-
-NEWER(cuFileSetParameterString, int which, const char* value) {
-  const std::scoped_lock lock(state.mutex);
-  if (state.opened > 0) return status(CU_FILE_DRIVER_ALREADY_OPEN);
-  if (which == 1) state.log = value;
   return status();
 }
 

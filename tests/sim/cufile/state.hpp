@@ -59,7 +59,6 @@ struct State {
   std::mutex mutex;
   int opened = 0;
   pid_t owner = 0;
-  std::string log = "cufile.log";
   std::set<const int*> handles;
   std::map<const void*, std::size_t> buffers;
   int level = 0;
