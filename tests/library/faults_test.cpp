@@ -96,8 +96,11 @@ TEST_F(Faults, AfterOnePieceFailsNothingTouchesTheBuffer) {
   });
   for (const int where : {host, 0}) {
     Buffer buffer(where, MiB);
+    // It outlives the file, so this thread frees the exception: ThreadSanitizer cannot see libstdc++'s count of it.
+    std::shared_future<Receipt> reading;
     const File file(source.path, "r", pieces);
-    EXPECT_EQ(error_of([&] { file.read_async(buffer.data(), MiB).get(); }).code(), EIO);
+    reading = file.read_async(buffer.data(), MiB);
+    EXPECT_EQ(error_of([&] { reading.get(); }).code(), EIO);
     EXPECT_EQ(under_way, 0);
     buffer.fill(Bytes(MiB, guard));
     usleep(50'000);

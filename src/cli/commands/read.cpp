@@ -95,7 +95,9 @@ class Read : public Command {
     if (!to_host_) {
       const auto idle = gpus_.prepare(report, worker);
       if (idle.empty()) {
-        report.storage->not_measured.push_back({"the read", "no GPU can be used; `--to host` needs none"});
+        const auto& driver = report.machine.driver;
+        const std::string cause = driver.known() ? "" : " (" + driver.unknown().detail + ')';
+        report.storage->not_measured.push_back({"the read", "no GPU can be used" + cause + "; `--to host` needs none"});
         return;
       }
       report.run.gpus = {{idle.front()}};
