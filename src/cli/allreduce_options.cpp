@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdlib>
 
-#include "judge/allreduce_run.hpp"
 #include "judge/judge.hpp"
 #include "model/text.hpp"
 #include "model/units.hpp"
@@ -58,11 +57,6 @@ void AllreduceOptions::locate_nccl() {
 
 Exit AllreduceOptions::conclude(Report& report) const {
   judge::judge(report);
-  // Wrong sums are a fault, whether or not the rules for a machine have said so.
-  for (auto& finding : judge::allreduce_corrupt(report)) {
-    if (report.verdict != Verdict::fault) report.findings.insert(report.findings.begin(), std::move(finding));
-    report.verdict = Verdict::fault;
-  }
   return output.write(report);
 }
 

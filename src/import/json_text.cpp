@@ -99,7 +99,7 @@ void JsonText::feed(const Line& line) {
   const bool starts = !mid_line_ && line.raw.starts_with('{') && !line.raw.starts_with("{'");
   mid_line_ = line.open;
   if (!object_ && !starts) return;
-  if (!object_) object_.emplace();
+  if (!object_) object_ = Object{};
   for (std::string_view text = line.raw; !text.empty();) {
     text.remove_prefix(take_token(text));
     claimed_ = object_->format.has_value();

@@ -130,7 +130,9 @@ void merge_machine(Piece& whole, const Piece& piece, const std::map<int, int>& i
   }
   merge_pairs(whole, piece, indices, conflict);
   merge_tree(machine.pci, other.pci);
-  merge_peripherals(machine.nics, other.nics, machine, piece, indices);
+  // nvidia-smi lists every NIC that does RDMA, so its word stands even where it lists none.
+  if (!machine.nics.empty() || !whole.links_are_final || piece.links_are_final)
+    merge_peripherals(machine.nics, other.nics, machine, piece, indices);
   merge_peripherals(machine.drives, other.drives, machine, piece, indices);
   if (!conflict.empty()) whole.report.capture->conflicts.push_back(conflict);
 }

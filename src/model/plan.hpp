@@ -11,12 +11,41 @@
 
 namespace gpupath {
 
+/// One step of a schedule: "0 → 1: chunk 3" and so on.
+struct Step {
+  struct Send {
+    int from = 0;
+    int to = 0;
+    int chunk = 0;
+
+    static void fields(auto& self, auto&& field) {
+      field("from", self.from);
+      field("to", self.to);
+      field("chunk", self.chunk);
+    }
+  };
+  std::string phase;
+  std::string action;
+  std::vector<Send> sends;
+
+  static void fields(auto& self, auto&& field) {
+    field("phase", self.phase);
+    field("action", self.action);
+    field("sends", self.sends);
+  }
+};
+
 struct Prediction {
   std::string algorithm;
   double seconds = 0;
   double low = 0;
   double high = 0;
   std::uint64_t busiest_rank_bytes = 0;
+  std::optional<std::uint64_t> bytes;
+  std::optional<int> ranks;
+  std::optional<std::string> limited_by;
+  std::optional<std::string> method;  ///< what NCCL is expected to choose: "ring, LL128", "in-switch"
+  std::optional<std::vector<Step>> steps;
 
   static void fields(auto& self, auto&& field) {
     field("algorithm", self.algorithm);
@@ -24,6 +53,11 @@ struct Prediction {
     field("low", self.low);
     field("high", self.high);
     field("busiest_rank_bytes", self.busiest_rank_bytes);
+    field("bytes", self.bytes);
+    field("ranks", self.ranks);
+    field("limited_by", self.limited_by);
+    field("method", self.method);
+    field("steps", self.steps);
   }
 };
 
@@ -31,11 +65,19 @@ struct Placement {
   std::vector<int> gpus;  ///< in ring order
   std::vector<Fact<std::string>> cpus;
   std::vector<Fact<std::string>> nics;
+  std::optional<std::vector<Fact<int>>> numa_nodes;
+  std::optional<double> bytes_per_second;  ///< what the links offer a ring, at each GPU and one way
+  std::optional<std::string> limited_by;
+  std::optional<double> gain;  ///< that rate over the rate of the first GPUs, as many, in their best order
 
   static void fields(auto& self, auto&& field) {
     field("gpus", self.gpus);
     field("cpus", self.cpus);
     field("nics", self.nics);
+    field("numa_nodes", self.numa_nodes);
+    field("bytes_per_second", self.bytes_per_second);
+    field("limited_by", self.limited_by);
+    field("gain", self.gain);
   }
 };
 

@@ -1,1 +1,1 @@
-gpupath_layer(predict USES model)
+gpupath_layer(predict USES model schedule)

@@ -20,7 +20,7 @@ using enum Wiring;
 constexpr auto models = std::to_array<GpuModel>({
     {"GB300", "gb300", blackwell, 6, 16, switched, 18, 50e9, 4, 72, true},
     {"GB200", "gb200|nvl72", blackwell, 5, 16, switched, 18, 50e9, 4, 72, true},
-    {"B300", "b300", blackwell, 5, 16, switched, 18, 50e9},
+    {"B300", "b300", blackwell, 6, 16, switched, 18, 50e9},
     {"B200", "b200|b100", blackwell, 5, 16, switched, 18, 50e9},
     {"GH200", "gh200", hopper, 5, 16, board, 18, 25e9, 4, 0, true},
     {"H200 NVL", "h200 nvl|h200 pcie", hopper, 5, 16, bridge, 18, 25e9},

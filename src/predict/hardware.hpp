@@ -1,6 +1,7 @@
 #pragma once
 // Every hardware constant that an expected range rests on, with its source. Rates are one way, in bytes a second.
 
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -46,6 +47,18 @@ inline constexpr Range shared_duplex{0.9, 2};
 inline constexpr double kernel_floor = 0.8;
 /// What starting and timing one transfer can add to it.
 inline constexpr double transfer_overhead_seconds = 15e-6;
+
+// All-reduce.
+/// What a ring keeps of a PCIe link across PIX, PXB, PHB, NODE and SYS. It ranks routes, and is no measurement.
+inline constexpr std::array pcie_distance_share{1.0, 0.95, 0.9, 0.85, 0.6};
+/// NCCL against that: public runs on eight RTX 4090 give 0.8 to 1.1, and one host 0.14.
+inline constexpr double nccl_pcie_share = 0.75;
+inline constexpr double nccl_pcie_floor = 0.13;
+/// NCCL's ring against the slowest measured copy on it: 0.7 to 1.0 on PCIe, 0.87 to 0.92 on NVSwitch.
+inline constexpr double nccl_measured_share = 0.87;
+/// How far healthy systems lie from the estimate: in rate on the plateau, and in time for the smallest messages.
+inline constexpr Range nccl_spread{0.77, 1.14};
+inline constexpr Range nccl_latency_spread{0.35, 3};
 
 // Latency in seconds.
 /// A round trip between resident kernels on one GPU: 0.4 to 0.6 µs on H200, and more at lower clocks.

@@ -4,6 +4,7 @@
 
 #include "model/text.hpp"
 #include "render/summary.hpp"
+#include "render/text_collective.hpp"
 
 namespace gpupath::render {
 namespace {
@@ -34,7 +35,15 @@ std::string paths_section(const Report& report, const Terminal& terminal) {
 
 std::string text(const Report& report, const Terminal& terminal, bool everything) {
   const auto& command = report.run.command;
-  const bool only_topology = command == "explain" && report.analysis.paths.empty();
+  // These answer a question, and give no verdict.
+  if (command == "predict" || command == "place") {
+    const std::string answer = predictions_section(report, terminal) + placement_section(report, terminal);
+    return answer.substr(answer.empty() ? 0 : 1) + findings_section(report.findings, terminal);
+  }
+  const bool only_topology =
+      command == "explain" && report.analysis.paths.empty() &&
+      ((!report.collective && !report.storage) ||
+       std::ranges::any_of(report.machine.pairs, [](const Pair& pair) { return pair.link.known(); }));
   std::string page = verdict_line(report, terminal) + capture_section(report, terminal);
   if (everything || command == "topo" || only_topology) page += topology_section(report, terminal);
   if (everything || command == "p2p") page += matrices_section(report, terminal);

@@ -1,4 +1,5 @@
 #include "cli/output.hpp"
+#include "cli/system_options.hpp"
 #include "import/files.hpp"
 #include "judge/judge.hpp"
 
@@ -9,18 +10,22 @@ class Explain : public Command {
   void describe(Usage& usage) override {
     usage.summary = "Diagnose one machine from saved reports or other tools' output";
     usage.examples = {"nvidia-smi topo -m | gpupath explain -", "gpupath explain topo.txt p2p.txt lspci.txt",
+                      "gpupath explain all_reduce.log --gpu-model H100 --network 3200Gb/s",
                       "gpupath explain report.json"};
     usage.positionals("FILE", paths_, "Files in any known format; - is standard input");
+    system_.describe(usage);
     output_.describe(usage);
   }
 
   Exit run() override {
     Report report = import::read_files(paths_);
+    system_.apply(report);
     judge::judge(report);
     return output_.write(report);
   }
 
   std::vector<std::string> paths_;
+  SystemOptions system_;
   Output output_;
 };
 

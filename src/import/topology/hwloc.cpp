@@ -52,8 +52,11 @@ struct Walk {
   const PciDevice* read_pci(pugi::xml_node object, const Context& context) {
     const auto address = normal_pci_address(object.attribute("pci_busid").value());
     const auto type = match(object.attribute("pci_type").value(), "{x} [{*}]");
-    const auto role = type ? role_of(type->text(0), type->text(1)) : std::nullopt;
-    if (!address || !role || tree.devices().contains(*address)) return nullptr;
+    if (!address || !type || tree.devices().contains(*address)) return nullptr;
+    // A switch that hwloc learns of only through NVLink has no class.
+    const bool is_switch = object.attribute("subtype").value() == std::string_view("NVSwitch");
+    const auto role = is_switch ? role_of("0680", "10de") : role_of(type->text(0), type->text(1));
+    if (!role) return nullptr;
     PciDevice& device = tree.device(*address);
     by_index[object.attribute("gp_index").value()] = &device;
     device.role = *role;
@@ -63,7 +66,7 @@ struct Walk {
     const auto nodes = mask_bits(context.locality.attribute("nodeset").value());
     const bool whole_machine = context.locality.parent().name() == std::string_view("topology");
     if (whole_machine ? nodes.size() == 1 : !nodes.empty()) device.numa_node = nodes[0];
-    if (role == PciRole::gpu) {
+    if (device.role == PciRole::gpu) {
       Gpu& gpu = tree.gpu(*address);
       if (const auto cpus = mask_bits(context.locality.attribute("cpuset").value()); !cpus.empty())
         gpu.cpus = format_ranges(cpus);

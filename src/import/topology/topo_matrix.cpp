@@ -204,7 +204,8 @@ class TopoMatrix : public PieceParser {
     read_pairs(gpus);
     if (piece().report.machine.gpus.size() == static_cast<std::size_t>(gpus)) read_peripherals(gpus);
     // `topo -mp` leaves NVLink out, and so does its legend.
-    piece().links_are_final = table_.legend_has_nvlink || !table_.legend_has_pcie;
+    piece().links_are_final =
+        piece().source.format == Format::topo_matrix && (table_.legend_has_nvlink || !table_.legend_has_pcie);
   }
 
   Table table_;

@@ -1,0 +1,2 @@
+gpupath_test(predict USES predict judge)
+gpupath_pytest(predict_commands)
