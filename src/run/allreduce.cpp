@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -86,13 +88,18 @@ class Sweeper {
         }
       });
     }
+    threads.clear();
+    // A size counts as right only if every rank lived to check it.
+    auto& all = report_.measurements;
+    while (all.size() > first_ && checks_[all.size() - 1] < gpus_.size() && !all.back().damage) all.pop_back();
     return std::nullopt;
   }
 
-  /// Only the first failure is recorded: the other ranks' follow from it.
+  /// Only the first failure is recorded: the other ranks would wait for ever, so they are ended.
   void fail(const process::Stopped& stopped) {
     const std::scoped_lock lock(mutex_);
     if (std::exchange(failed_, true)) return;
+    for (const auto& [rank, process] : running_) kill(process, SIGKILL);
     std::vector<std::string> subjects;
     for (const int index : std::set(gpus_.begin(), gpus_.end())) subjects.push_back(gpu_endpoint(index));
     report_.failed_probes.push_back(failed_probe(request_.label.method + " all-reduce", subjects, stopped));
@@ -107,16 +114,26 @@ class Sweeper {
       if (message.nccl_id) request_.nccl_id = *message.nccl_id;
       if (message.nccl_missing) nccl_missing_ = *message.nccl_missing + "; install NCCL, or put it on LD_LIBRARY_PATH";
       if (message.measurement) take(*message.measurement, place++);
+      if (message.process) note_running(request.rank, message.process);
     });
+    note_running(request.rank, std::nullopt);
     if (!stopped) return;
     if (job == nccl_rank_job) stopped->detail = fmt::format("rank {}: {}", request.rank, stopped->detail);
     fail(*stopped);
+  }
+
+  void note_running(int rank, std::optional<pid_t> process) {
+    const std::scoped_lock lock(mutex_);
+    running_.erase(rank);
+    if (process) running_[rank] = *process;
+    if (process && failed_) kill(*process, SIGKILL);
   }
 
   /// NCCL's ranks agree on the times, and each checks its own output.
   void take(const Measurement& measurement, std::size_t place) {
     const std::scoped_lock lock(mutex_);
     auto& all = report_.measurements;
+    ++checks_[place];
     if (place == all.size()) all.push_back(measurement);
     if (measurement.damage && !all[place].damage) all[place] = measurement;
     show_(measurement.method, static_cast<double>(all.size() - first_) / request_.element_counts.size());
@@ -129,6 +146,8 @@ class Sweeper {
   AllreduceRequest request_;
   std::optional<std::string> nccl_missing_;
   std::mutex mutex_;
+  std::map<int, pid_t> running_;               ///< by rank
+  std::map<std::size_t, std::size_t> checks_;  ///< how many ranks have reported each measurement
   bool failed_ = false;
 };
 

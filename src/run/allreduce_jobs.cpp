@@ -1,5 +1,7 @@
 #include "run/allreduce_jobs.hpp"
 
+#include <unistd.h>
+
 #include "collective/on_gpus.hpp"
 #include "collective/on_nccl.hpp"
 #include "collective/on_threads.hpp"
@@ -49,6 +51,7 @@ void make_nccl_id(std::string_view text, const process::Emit& emit) {
 
 void run_nccl_rank(std::string_view text, const process::Emit& emit) {
   const auto request = from_json<AllreduceRequest>(text);
+  emit(to_json(Message{.process = getpid()}));
   const nvidia::Driver driver;
   collective::NcclRank rank(driver, collective::device_with(driver, request.uuids.at(request.rank)),
                             request.nccl_folders, request.nccl_id, request.rank, *request.label.ranks);

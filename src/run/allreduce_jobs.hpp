@@ -39,12 +39,14 @@ struct AllreduceMessage {
   std::optional<std::string> stalled;
   std::optional<std::string> nccl_id;
   std::optional<std::string> nccl_missing;
+  std::optional<int> process;  ///< of an NCCL rank, so that it can be ended when another rank fails
 
   static void fields(auto& self, auto&& field) {
     field("measurement", self.measurement);
     field("stalled", self.stalled);
     field("nccl_id", self.nccl_id);
     field("nccl_missing", self.nccl_missing);
+    field("process", self.process);
   }
 };
 

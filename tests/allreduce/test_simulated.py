@@ -73,6 +73,15 @@ def test_a_rank_that_stalls_or_dies_ends_its_run_and_no_other(run, fault, algori
     assert outcomes(result) == [("parameter-server", True)]
 
 
+def test_one_nccl_rank_without_memory_ends_the_rest_at_once(gpupath, simulate):
+    machine = machines.bridged_pairs(2)
+    machine.gpus[1].settings["memory"] = 3 << 20
+    command = ["allreduce", "--algorithm", "nccl", "--size", "1M:2M", "--timeout", "5min", "--format", "json"]
+    result = gpupath(*command, env=simulate(machine), timeout=60)
+    assert result.status == 2 and "rank 1" in result.findings()["out-of-memory"]["evidence"]
+    assert all(m["bytes"] == 1 << 20 for m in result.report["measurements"])
+
+
 def test_a_busy_gpu_is_left_alone(run):
     machine = machines.bridged_pairs(2)
     machine.gpus[1].settings.update(processes=1, load=90, used=8 << 30)
