@@ -187,7 +187,8 @@ void short_allreduce(Report& report, process::Worker& worker, std::vector<int> g
   for (const Measurement& m : report.measurements) {
     if (m.kind == Kind::bandwidth) large = std::max(large, m.bytes.value_or(0));
   }
-  run_allreduce(report, worker, {.algorithms = {"ring"}, .sizes = {KiB, large}}, gpus, patience, [](auto, auto) {});
+  run_allreduce(report, worker, {.algorithms = {"ring"}, .sizes = {KiB, std::min(large, 256 * MiB)}}, gpus, patience,
+                [](auto, auto) {});
 }
 
 }  // namespace gpupath::run

@@ -50,3 +50,8 @@ def test_more_than_memory_is_refused_before_any_is_taken(gpupath):
 def test_bad_usage(gpupath, arguments):
     result = run(gpupath, *arguments.split())
     assert (result.status, result.out) == (64, "")
+
+
+def test_text_labels_loopback_and_shows_what_the_server_sent(gpupath):
+    text = gpupath("allreduce", "--host", "--ranks", 3, "--size", "4K").out
+    assert "3 ranks in host memory" in text and "loopback" in text and "4 KiB, server 8 KiB" in text

@@ -88,3 +88,17 @@ def test_a_busy_gpu_is_left_alone(run):
     result = run(machine, "--gpus", "0,1", "--size", 64)
     assert result.status == 2 and "gpu-busy" in result.findings() and not outcomes(result)
     assert len(outcomes(run(machine, "--gpus", "0,1", "--size", 64, "--force"))) == 3
+
+
+def test_check_adds_a_ring_only_with_two_gpus(gpupath, simulate):
+    def rings(machine):
+        report = gpupath(
+            "check", "--no-storage", "--transfer-size", "1M", "--format", "json", env=simulate(machine)
+        ).report
+        return [(m["ranks"], m["verified"]) for m in report["measurements"] if m["kind"] == "allreduce"]
+
+    assert rings(machines.one_gpu()) == []
+    assert rings(machines.bridged_pairs(2)) == [(2, True)] * 2
+    machine = machines.bridged_pairs(4)
+    machine.ways[2, 3] = {"fault": "corrupt"}
+    assert rings(machine) == [(2, True)] * 2

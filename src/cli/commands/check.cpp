@@ -1,6 +1,7 @@
 #include "cli/output.hpp"
 #include "cli/probe_options.hpp"
 #include "judge/judge.hpp"
+#include "run/allreduce.hpp"
 #include "run/storage.hpp"
 
 namespace gpupath::cli {
@@ -23,6 +24,7 @@ class Check : public Command {
     report.run.expect_gpus = expected_gpus_;
     process::Worker worker(run::with_storage_settings(run::worker_settings()));
     const auto gpus = probes_.measure(report, worker);
+    run::short_allreduce(report, worker, gpus, probes_.gpus.patience);
     if (!no_storage_) run::check_storage(report, worker, gpus, storage_, probes_.gpus.patience);
     judge::judge(report);
     return output_.write(report);
