@@ -142,6 +142,9 @@ void JsonText::read(bool cut) {
       object.text.resize(object.whole_length);
       object.text.append(object.whole_closers.rbegin(), object.whole_closers.rend());
     }
+    // A paste's non-breaking spaces get into keys and names too.
+    for (std::size_t at = 0; (at = object.text.find("\xc2\xa0", at)) != npos && at < MiB;)
+      object.text.replace(at, 2, " ");
     auto piece = read_json(*object.format, object.text);
     if (!piece) return;
     if (cut) piece->gap("the JSON is cut off");

@@ -49,6 +49,7 @@ def test_a_matrix_survives_lost_tabs_and_markdown(explain, fixture_text):
     clean = explain(text).report["machine"]
     fused = explain(text.replace("\t", "")).report["machine"]
     assert (fused["pairs"], fused["nics"]) == (clean["pairs"], clean["nics"])
+    assert {gpu["cpus"] for gpu in fused["gpus"]} == {None}
     header, *rows = ["| " + line.replace("\t", " | ") + " |" for line in text.splitlines()]
     assert explain("\n".join([header, "|---|:-:|", *rows])).report["machine"] == clean
     assert explain(text.replace("\tGPU0", "\t\ufffd[4mGPU0", 1)).report["machine"] == clean

@@ -26,6 +26,7 @@ struct Table {
   std::map<std::string, std::string> legend;
   Row* last_row = nullptr;
   int lines_since = 0;
+  bool fused_header = false;
   bool legend_has_pcie = false;
   bool legend_has_nvlink = false;
 };
@@ -81,6 +82,7 @@ class TopoMatrix : public PieceParser {
                   limit::gpus, "GPUs");
       check_limit(row.labels.size(), limit::gpus + limit::nics, "columns");
       start();
+      table_.fused_header = row.fused;
       table_.columns.assign(row.labels.begin(), row.labels.end());
       for (const char* title : {"CPU Aff", "NUMA Aff", "NUMA ID"}) {
         table_.affinity_columns += contains(row.after, title) || contains(row.before, title) ? 1 : 0;
@@ -200,7 +202,10 @@ class TopoMatrix : public PieceParser {
     } else {
       note_gaps(gpus);
     }
-    for (const auto& [index, row] : table_.gpu_rows) read_affinity(words(row.affinity), piece().gpu(index));
+    // With the tabs lost, "0-230" may be cores 0-23 on node 0.
+    const bool fused = table_.fused_header && table_.affinity_columns > 1;
+    for (const auto& [index, row] : table_.gpu_rows)
+      read_affinity(words(fused ? std::string_view() : row.affinity), piece().gpu(index));
     read_pairs(gpus);
     if (piece().report.machine.gpus.size() == static_cast<std::size_t>(gpus)) read_peripherals(gpus);
     // `topo -mp` leaves NVLink out, and so does its legend.
