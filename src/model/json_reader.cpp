@@ -1,7 +1,9 @@
 #include "model/json_reader.hpp"
 
 #include <fmt/core.h>
+#include <simdjson.h>
 
+#include <bit>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
@@ -10,22 +12,31 @@
 namespace gpupath {
 namespace {
 
-using nlohmann::json;
-const json& value_at(const auto& node) { return *static_cast<const json*>(node.tape); }
+using simdjson::dom::element;
+element value_at(const auto& node) { return std::bit_cast<element>(node); }
+
+/// simdjson is ten times as fast, which a fleet's reports need, but does not say where a text goes wrong.
+std::string describe_error(std::string_view text, simdjson::error_code code) {
+  try {
+    if (code != simdjson::DEPTH_ERROR) std::ignore = nlohmann::json::parse(text);
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view message = error.what();
+    return std::string(message.substr(message.find(']') + 2, 160));
+  }
+  return simdjson::error_message(code);
+}
 
 }  // namespace
 
 struct JsonReader::Parsed {
-  json document;
+  simdjson::dom::parser parser;
+  element document;
   std::unordered_map<std::string, Unknown> reasons;
 };
 
 JsonReader::JsonReader(std::string_view text) : parsed_(std::make_unique<Parsed>()) {
-  try {
-    parsed_->document = json::parse(text);
-  } catch (const json::exception& error) {
-    const std::string_view message = error.what();
-    throw Failure(Exit::bad_input, fmt::format("not valid JSON:{:.160}", message.substr(message.find(']') + 1)));
+  if (const auto code = parsed_->parser.parse(text.empty() ? "" : text.data(), text.size()).get(parsed_->document)) {
+    throw Failure(Exit::bad_input, "not valid JSON: " + describe_error(text, code));
   }
   Members top = members(root());
   if (const Node* found = top.find("unknowns")) {
@@ -39,59 +50,54 @@ JsonReader::JsonReader(std::string_view text) : parsed_(std::make_unique<Parsed>
 JsonReader::~JsonReader() = default;
 
 const JsonReader::Node* JsonReader::Members::find(std::string_view key) {
-  for (std::size_t tried = 0; tried < entries.size(); ++tried) {
+  for (std::size_t tried = 0; taken < entries.size() && tried < entries.size(); ++tried) {
     const auto& entry = entries[next];
     next = next + 1 == entries.size() ? 0 : next + 1;
-    if (entry.first == key) return &entry.second;
+    if (entry.first != key) continue;
+    ++taken;
+    return &entry.second;
   }
   return nullptr;
 }
 
-JsonReader::Node JsonReader::root() const { return {&parsed_->document}; }
+JsonReader::Node JsonReader::root() const { return std::bit_cast<Node>(parsed_->document); }
+
+template <class T>
+T JsonReader::as(Node node, std::string_view wanted) const {
+  T value{};
+  if (value_at(node).get(value) != simdjson::SUCCESS) reject(wanted);
+  return value;
+}
 
 JsonReader::Members JsonReader::members(Node node) const {
-  if (!value_at(node).is_object()) reject("an object");
+  const auto object = as<simdjson::dom::object>(node, "an object");
   Members all;
-  for (const auto& [key, value] : value_at(node).get_ref<const json::object_t&>()) {
-    all.entries.emplace_back(key, Node{&value});
-  }
+  all.entries.reserve(object.size());
+  for (const auto member : object) all.entries.emplace_back(member.key, std::bit_cast<Node>(member.value));
   return all;
 }
 
 std::vector<JsonReader::Node> JsonReader::items(Node node) const {
-  if (!value_at(node).is_array()) reject("a list");
   std::vector<Node> nodes;
-  for (const auto& item : value_at(node)) nodes.push_back({&item});
+  for (const element item : as<simdjson::dom::array>(node, "a list")) nodes.push_back(std::bit_cast<Node>(item));
   return nodes;
 }
 
 bool JsonReader::is_null(Node node) { return value_at(node).is_null(); }
-
-bool JsonReader::boolean(Node node) const {
-  if (!value_at(node).is_boolean()) reject("true or false");
-  return value_at(node).get<bool>();
-}
+bool JsonReader::boolean(Node node) const { return as<bool>(node, "true or false"); }
+double JsonReader::number(Node node) const { return as<double>(node, "a number"); }
+std::string_view JsonReader::string(Node node) const { return as<std::string_view>(node, "a string"); }
 
 std::uint64_t JsonReader::natural(Node node, std::uint64_t most) const {
-  const json& value = value_at(node);
-  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > most) reject("a whole number, zero or more");
-  return value.get<std::uint64_t>();
+  const auto value = as<std::uint64_t>(node, "a whole number, zero or more");
+  if (value > most) reject("a whole number in range");
+  return value;
 }
 
 std::int64_t JsonReader::integer(Node node, std::int64_t least, std::int64_t most) const {
-  const json& value = value_at(node);
-  if (!value.is_number_integer() || value < least || value > most) reject("a whole number in range");
-  return value.get<std::int64_t>();
-}
-
-double JsonReader::number(Node node) const {
-  if (!value_at(node).is_number()) reject("a number");
-  return value_at(node).get<double>();
-}
-
-std::string_view JsonReader::string(Node node) const {
-  if (!value_at(node).is_string()) reject("a string");
-  return value_at(node).get_ref<const std::string&>();
+  const auto value = as<std::int64_t>(node, "a whole number");
+  if (value < least || value > most) reject("a whole number in range");
+  return value;
 }
 
 Unknown JsonReader::reason() const {

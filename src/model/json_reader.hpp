@@ -83,9 +83,12 @@ class JsonReader {
   struct Members {
     std::vector<std::pair<std::string_view, Node>> entries;
     std::size_t next = 0;  ///< keys usually come in the order that they are asked for
+    std::size_t taken = 0;
     const Node* find(std::string_view key);
   };
 
+  template <class T>
+  T as(Node node, std::string_view wanted) const;
   Node root() const;
   Members members(Node node) const;
   std::vector<Node> items(Node node) const;
