@@ -9,7 +9,11 @@
 namespace gpupath::cli {
 namespace {
 
-void take_one(const Argument& argument, const std::string& text) {
+// CLI11 would take a file or a word such as [a,b] for a list, so it sees a mark before each opening bracket.
+constexpr std::string_view shielded_bracket = "\x01[";
+
+void take_one(const Argument& argument, std::string text) {
+  if (text.starts_with(shielded_bracket)) text.erase(0, 1);
   try {
     if (!argument.choices.empty() && std::ranges::count(argument.choices, text) == 0) {
       throw Failure(Exit::usage, fmt::format("'{}' is not one of {}", text, join(argument.choices, ", ")));
@@ -37,8 +41,12 @@ Command* parse_command(NamedCommand& named, const std::vector<std::string>& argu
   app.footer("Examples:\n  " + join(usage.examples, "\n  "));
   std::vector<CLI::Option*> options;
   for (const auto& argument : usage.arguments) options.push_back(declare(app, argument));
+  std::vector<std::string> last_first(arguments.rbegin(), arguments.rend());
+  for (auto& word : last_first) {
+    if (word.starts_with('[')) word.replace(0, 1, shielded_bracket);
+  }
   try {
-    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    app.parse(last_first);
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app.help());
     return nullptr;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "judge/fleet.hpp"
 #include "judge/rules.hpp"
 #include "predict/expected.hpp"
 
@@ -45,6 +46,7 @@ void judge(Report& report) {
   judge_storage(report);
   judge_collective(report);
   judge_capture(report);
+  if (report.fleet) report.findings = fleet_findings(*report.fleet);
   for (auto& finding : report.findings) {
     std::ranges::sort(finding.paths);
     finding.paths.erase(std::unique(finding.paths.begin(), finding.paths.end()), finding.paths.end());

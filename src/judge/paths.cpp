@@ -16,7 +16,7 @@ std::tuple<int, int, int> order_of(const Ends& ends) {
   return {section, from.value_or(0), to.value_or(0)};
 }
 
-/// A path is shown by the method that programs use on it, at its best NUMA node.
+/// A path is shown by the method that programs use on it, at the GPU's own NUMA node, else at the best.
 void take(const Machine& machine, const Measurement& m, Path& path, int& rank_so_far) {
   const auto figure = headline(m);
   if (!figure) return;
@@ -27,7 +27,9 @@ void take(const Machine& machine, const Measurement& m, Path& path, int& rank_so
   const Pair* pair = pair_of(machine, m);
   if (m.bidirectional.value_or(false)) return;
   if (m.method == method::staged && (pair == nullptr || !pair->peer_access.is(false))) return;
-  const int rank = m.method == method::kernel ? 1 : 2;
+  const Gpu* gpu = find_gpu(machine, gpu_index(m.from).value_or(gpu_index(m.to).value_or(-1)));
+  const bool near = gpu != nullptr && m.numa_node && gpu->numa_node.is(*m.numa_node);
+  const int rank = (m.method == method::kernel ? 1 : 3) + (near ? 1 : 0);
   if (rank < rank_so_far || (rank == rank_so_far && *figure <= path.bytes_per_second)) return;
   rank_so_far = rank;
   path.bytes_per_second = figure;

@@ -20,8 +20,8 @@ struct Meaning {
 
 constexpr std::array meanings{
     Meaning{Mishap::timeout, "probe-timeout", Severity::fault, "did not finish", "a job that takes this path can hang",
-            "look for Xid lines in dmesg; between PCIe peers check the IOMMU and ACS, and meanwhile set "
-            "NCCL_P2P_DISABLE=1"},
+            "read dmesg, and a stalled rank's own output; between PCIe peers check the IOMMU and ACS, and meanwhile "
+            "set NCCL_P2P_DISABLE=1"},
     Meaning{Mishap::crash, "probe-crashed", Severity::fault, "crashed", "a job that takes this path can crash",
             "look for Xid lines in dmesg, and check that the driver's libraries match its kernel module"},
     Meaning{Mishap::out_of_memory, "out-of-memory", Severity::unknown, "found too little free memory",

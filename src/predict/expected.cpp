@@ -38,12 +38,11 @@ Fact<Expected> staged_bandwidth(const Machine& machine, const Gpu& a, const Gpu&
 }
 
 Fact<Expected> host_copy(const Machine& machine, const Gpu& gpu, const Measurement& measurement) {
-  // A VM's NUMA nodes need not be the host's, so there any memory may lie on the other socket.
   const bool near =
-      !pci_tree_is_virtual(machine) &&
-      (machine.numa_nodes.size() == 1 || (measurement.numa_node && gpu.numa_node.is(*measurement.numa_node)));
+      machine.numa_nodes.size() == 1 || (measurement.numa_node && gpu.numa_node.is(*measurement.numa_node));
   auto range = host_bandwidth(machine, gpu);
-  if (near || !range.known()) return range;
+  if (!range.known()) return range;
+  if (near) return scaled(range, pci_tree_is_virtual(machine) ? virtual_host_share : unchanged);
   // The link between sockets can be far slower than C2C, and nothing reports its rate.
   range->low = std::min(range->low * other_socket_floor, other_socket_host_rate);
   return range;

@@ -78,6 +78,11 @@ def test_a_saved_report_is_judged_again(on, gpupath, tmp_path):
     assert set(gpupath("explain", saved, "--format", "json").findings("fault")) == {"bandwidth-low"}
 
 
+def test_a_file_name_in_brackets_is_a_file_name(on, gpupath, tmp_path):
+    (tmp_path / "[a,b]").write_text(on(machines.one_gpu(), "topo").out)
+    assert gpupath("explain", "[a,b]", cwd=tmp_path).status == 0
+
+
 def nulls(value, pointer=""):
     if value is None:
         yield pointer

@@ -65,6 +65,10 @@ def test_an_outlier_comes_with_what_sets_it_apart(gpupath, report_of, template, 
         assert words in outliers(result)["rack7"]["evidence"]
     assert result.findings()["pcie-link-degraded"]["subjects"] == ["rack7"]
 
+    saved = tmp_path / "comparison.txt"
+    saved.write_text(result.out)
+    assert gpupath("explain", saved, "--format", "json").report == result.report
+
 
 def test_a_fault_that_all_share_is_shown(gpupath, template, tmp_path):
     narrow = copy.deepcopy(template)

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cli/output.hpp"
-#include "judge/fleet.hpp"
 #include "judge/judge.hpp"
 
 namespace gpupath::cli {
@@ -27,9 +26,7 @@ class Compare : public Command {
     Report report = start_report("compare");
     report.machine.simulated = std::ranges::any_of(readings.nodes, &fleet::Digest::simulated);
     report.fleet = fleet::compare(std::move(readings), catalogue);
-    report.findings = judge::fleet_findings(*report.fleet);
-    std::ranges::stable_sort(report.findings, {}, &Finding::severity);
-    report.verdict = judge::verdict_of(report.findings);
+    judge::judge(report);
     return output_.write(report);
   }
 

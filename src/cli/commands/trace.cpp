@@ -28,17 +28,6 @@ Report read_nccl_logs(const process::Traced& traced) {
   }
 }
 
-/// The words after "--", exactly. The option parser would take one in square brackets for a list.
-std::vector<std::string> exact_command(std::vector<std::string> parsed) {
-  std::ifstream line("/proc/self/cmdline", std::ios::binary);
-  std::string word;
-  while (std::getline(line, word, '\0') && word != "--") {
-  }
-  std::vector<std::string> words;
-  while (std::getline(line, word, '\0')) words.push_back(word);
-  return words.empty() || words.front() != parsed.front() ? std::move(parsed) : std::move(words);
-}
-
 class Trace : public Command {
   void describe(Usage& usage) override {
     usage.summary = "Run a program, and report which paths its reads and collectives took";
@@ -52,7 +41,6 @@ class Trace : public Command {
 
   int run_and_report() {
     Run started = start_report("trace").run;
-    command_ = exact_command(std::move(command_));
     const process::Traced traced(command_);
     std::signal(SIGPIPE, SIG_IGN);
     try {
