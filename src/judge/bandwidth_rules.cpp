@@ -37,8 +37,7 @@ std::optional<Severity> shortfall(const Measurement& m) {
   if (!figure || !m.expected.known()) return std::nullopt;
   if (m.kind == Kind::latency) {
     const double excess = *figure / m.expected->high;
-    // Copy latency is mostly the cost of a launch. It takes orders of magnitude to show a broken path.
-    if (m.method != method::ping_pong && excess > 100) return Severity::fault;
+    // Copy latency is mostly the cost of a launch. It can point to a broken path, but never proves a fault.
     if (m.method != method::ping_pong) return excess > 10 ? std::optional(Severity::warn) : std::nullopt;
     if (excess <= 1) return std::nullopt;
     return excess > 2.5 ? Severity::fault : Severity::warn;

@@ -107,9 +107,16 @@ Report anonymized(Report report) {
   each_string("", report, [&](std::string_view key, const std::string& text) {
     if (key == "hostname" || key == "host" || key == "hosts") scrubber.learn(text, "node");
     if (key == "file" || key == "mount_point") scrubber.learn(text, "file");
+    // NCCL's own messages and settings name hosts and addresses in too many ways to pick out.
+    if (key == "warnings") scrubber.learn(text, "message");
+    if (key == "value" && text.find(':') != std::string::npos && text.find('.') != std::string::npos)
+      scrubber.learn(text, "address");
     // A network file system's device is its server and export.
     if (key == "device" && text.find_first_of(":/") != std::string::npos) scrubber.learn(text, "device");
   });
+  if (report.collective) {
+    for (const auto& sweep : report.collective->sweeps) scrubber.learn(sweep.error.value_or(""), "message");
+  }
   if (report.storage && report.storage->volume) scrubber.learn(report.storage->volume->path, "file");
 
   constexpr auto vocabulary =

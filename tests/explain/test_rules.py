@@ -44,7 +44,7 @@ def test_topologies(explain, fixture_text, name, links):
         ("lspci.txt", "(rev a1)", "(rev ff)", {"gpu-missing": "fault"}),
         ("p2p.txt", "", "", {}),
         ("p2p.txt", " 24.5", "  2.5", {"p2p-slower-than-staged": "fault"}),
-        ("p2p.txt", "  1.7", "9000.0", {"p2p-latency-high": "fault"}),
+        ("p2p.txt", "  1.7", "9000.0", {"p2p-latency-high": "warn"}),
         ("simplep2p.txt", "", "", {"p2p-corrupt": "fault"}),
         ("nvbandwidth.txt", "", "", {"bandwidth-low": "warn"}),
         ("nvbandwidth.txt", "13.20", "54.20", {}),

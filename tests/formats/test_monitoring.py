@@ -77,6 +77,18 @@ def test_anonymize_leaves_no_host_uuid_or_path(gpupath, faulty, tmp_path, form):
             assert secret not in result.out
 
 
+def test_anonymize_covers_other_tools_output(gpupath, tmp_path):
+    log = tmp_path / "secret.log"
+    log.write_text(
+        "secret-3:71:71 [0] NCCL INFO NCCL_COMM_ID set by environment to secret.example:4000\n"
+        "secret-3:71:71 [0] NCCL INFO Channel 00/0 : 0[0] -> 1[0] [send] via NET/Socket/0\n"
+        "secret-3:71:71 [0] misc/socket.cc:49 NCCL WARN connect to 10.9.8.7<4000> failed\n"
+    )
+    assert "10.9.8.7" in gpupath("explain", log, "--format", "json").out
+    anonymous = gpupath("explain", log, "--format", "json", "--anonymize").out
+    assert "secret" not in anonymous and "10.9.8.7" not in anonymous
+
+
 def test_an_anonymous_report_is_judged_the_same(render, faulty):
     anonymous = render(faulty, "json", "--anonymize").report
     assert anonymous["machine"]["hostname"] is None
