@@ -86,6 +86,7 @@ std::optional<std::string> normal_pci_address(std::string_view text) {
   std::array<unsigned, 4> numbers{};
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const char* end = parts[i].data() + parts[i].size();
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `end` bounds it
     const auto result = std::from_chars(parts[i].data(), end, numbers.at(i), 16);
     if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
   }
