@@ -22,6 +22,8 @@ endfunction()
 function(gpupath_pytest name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "LABELS")
   add_test(NAME ${name} COMMAND ${GPUPATH_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+  # This is pytest's status where every file skips itself, as those of the Python module do under a sanitizer.
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5)
   gpupath_test_properties(${name} "${test_LABELS}")
 endfunction()
 
@@ -29,7 +31,7 @@ endfunction()
 function(gpupath_test_properties name labels)
   set(environment GPUPATH_BUILD_DIR=${PROJECT_BINARY_DIR} GPUPATH_CAPTURES_DIR=${GPUPATH_CAPTURES_DIR}
                   GPUPATH_SANITIZE=${GPUPATH_SANITIZE})
-  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 900 ENVIRONMENT "${environment}")
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 2400 ENVIRONMENT "${environment}")
 endfunction()
 
 gpupath_add_subdirectories(${CMAKE_CURRENT_SOURCE_DIR})

@@ -131,3 +131,14 @@ def test_check_leads_with_the_verdict_and_fits_a_screen(on):
     assert "SIMULATED" in result.out.splitlines()[0]
     assert "among GPU0-3" in result.out
     assert len(result.out.splitlines()) <= 50
+
+
+def test_predict_and_place_look_at_the_local_machine(on):
+    machine = machines.bridged_pairs(5)
+    placed = on(machine, "place", "--ranks", 2).report["placement"]["gpus"]
+    assert sorted(placed) in ([0, 1], [2, 3])
+    seconds = {
+        p["algorithm"]: p["seconds"]
+        for p in on(machine, "predict", "--size", "1GB", "--ranks", 2).report["predictions"]
+    }
+    assert seconds["ring"] == pytest.approx(1e9 / 270e9, rel=0.25)
