@@ -14,11 +14,12 @@ cmake_path(GET toolkit PARENT_PATH toolkit)
 cmake_path(GET toolkit PARENT_PATH toolkit)
 file(GLOB toolkit_targets ${toolkit}/targets/*)
 
+# The nvcc on PATH may be a script outside its toolkit, hence the last resort.
 add_library(gpupath_cuda_headers INTERFACE)
 foreach(header cuda nvml cufile nccl)
   string(TOUPPER GPUPATH_${header}_INCLUDE variable)
   find_path(${variable} ${header}.h HINTS ${toolkit} ${toolkit_targets} ${downloaded}
-            ${GPUPATH_DEPS_DIR}/nvidia/nvidia/${header} PATH_SUFFIXES include)
+            ${GPUPATH_DEPS_DIR}/nvidia/nvidia/${header} PATHS /usr/local/cuda PATH_SUFFIXES include)
   if(NOT ${variable})
     message(FATAL_ERROR "${header}.h was not found. ${advice}")
   endif()
