@@ -244,3 +244,9 @@ CUresult cuCtxDisablePeerAccess(CUcontext peer) {
   const auto held = lock();
   return current()->peers.erase(peer) == 1 ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
 }
+
+// A real driver also has the first version, which a program built with CUDA 12's header asks for.
+#if CUDA_VERSION >= 13000
+#undef cuDeviceGetUuid
+extern "C" CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) { return cuDeviceGetUuid_v2(uuid, device); }
+#endif
