@@ -5,7 +5,7 @@ if ! command -v micromamba mamba conda >/dev/null && [ ! -d /usr/local/cuda-12.9
   echo "SKIPPED: make dist needs CUDA 12.9, or micromamba to fetch it"
   exit 0
 fi
-CMAKE_FLAGS="-DCMAKE_CXX_COMPILER_LAUNCHER=ccache" make dist | tail -n 20
+CMAKE_FLAGS="-DGPUPATH_WERROR=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache" make dist | tail -n 20
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 mkdir "$folder/archive"

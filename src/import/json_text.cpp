@@ -144,7 +144,7 @@ void JsonText::read(bool cut) {
     }
     // A paste's non-breaking spaces get into keys and names too.
     for (std::size_t at = 0; (at = object.text.find("\xc2\xa0", at)) != npos && at < MiB;)
-      object.text.replace(at, 2, " ");
+      object.text.replace(at, 2, 1, ' ');
     auto piece = read_json(*object.format, object.text);
     if (!piece) return;
     if (cut) piece->gap("the JSON is cut off");
