@@ -12,6 +12,7 @@ from typing import Any
 
 MIB = 1 << 20
 RANKS = 8
+# What gpupath sets for ranks that share a GPU; the peer needs the same.
 LOOPBACK = [
     "NCCL_SOCKET_IFNAME=lo",
     "NCCL_SOCKET_FAMILY=AF_INET",

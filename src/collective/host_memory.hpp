@@ -1,26 +1,17 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
+#include "host/mapping.hpp"
 
 namespace gpupath::collective {
 
-/// Zeroed, page-aligned memory.
+/// A rank's buffer or mailbox: zeroed and page-aligned.
 class HostMemory {
  public:
-  /// Throws std::bad_alloc, also where the system would promise more than it has free.
-  explicit HostMemory(std::uint64_t bytes);
-  char* data() const { return memory_.get(); }
+  explicit HostMemory(std::size_t bytes) : memory_(host::map_present_memory(bytes)) {}
+  char* data() const { return reinterpret_cast<char*>(memory_.get()); }
 
  private:
-  struct Unmap {
-    std::uint64_t bytes;
-    void operator()(char* memory) const noexcept;
-  };
-  std::unique_ptr<char, Unmap> memory_;
+  host::Mapping memory_;
 };
-
-/// What can be allocated without swapping, within this process's control group.
-std::uint64_t free_host_bytes();
 
 }  // namespace gpupath::collective

@@ -17,9 +17,6 @@ constexpr std::uint64_t least_tile_bytes = 4 * KiB;
 constexpr std::uint64_t most_tile_bytes = 32 * KiB;  // a tile is then still in L2 when its receiver reads it
 constexpr std::uint64_t line_bytes = 128;
 
-std::uint64_t divide_up(std::uint64_t amount, std::uint64_t unit) { return (amount + unit - 1) / unit; }
-std::uint64_t round_up(std::uint64_t amount, std::uint64_t unit) { return divide_up(amount, unit) * unit; }
-
 class Compiler {
  public:
   Compiler(const schedule::Schedule& schedule, Buffer buffer, const Geometry& geometry, Wiring& wiring)

@@ -33,13 +33,4 @@ Attribution attribute(const std::optional<nvidia::CuFileCounts>& before,
   return unknown("other cuFile traffic in this process took other paths meanwhile");
 }
 
-PathCounts& operator+=(PathCounts& sum, const PathCounts& more) {
-  sum.nvfs += more.nvfs;
-  sum.p2pdma += more.p2pdma;
-  sum.cufile_posix += more.cufile_posix;
-  sum.own_posix += more.own_posix;
-  sum.unknown += more.unknown;
-  return sum;
-}
-
 }  // namespace gpupath::io

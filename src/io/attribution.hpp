@@ -18,6 +18,4 @@ struct Attribution {
 Attribution attribute(const std::optional<nvidia::CuFileCounts>& before,
                       const std::optional<nvidia::CuFileCounts>& after, std::uint64_t calls, std::uint64_t bytes);
 
-PathCounts& operator+=(PathCounts& sum, const PathCounts& more);
-
 }  // namespace gpupath::io

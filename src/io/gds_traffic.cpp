@@ -6,6 +6,7 @@
 
 #include "io/gds_session.hpp"
 #include "io/per_process.hpp"
+#include "model/path_sum.hpp"
 
 namespace gpupath::io {
 namespace {

@@ -32,7 +32,7 @@ class Lane {
   struct Slot {
     nvidia::Event copied;
     bool busy = false;
-    Mapping window;  ///< of the file, for a mapped read
+    host::Mapping window;  ///< of the file, for a mapped read
     nvidia::Pinned pinned;
   };
 

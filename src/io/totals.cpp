@@ -4,6 +4,7 @@
 
 #include "io/attribution.hpp"
 #include "io/per_process.hpp"
+#include "model/path_sum.hpp"
 
 namespace gpupath {
 namespace {

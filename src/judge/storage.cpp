@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "judge/judge.hpp"
+#include "model/path_sum.hpp"
 #include "model/text.hpp"
 
 namespace gpupath::judge {

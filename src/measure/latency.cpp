@@ -2,6 +2,7 @@
 #include <cstring>
 #include <thread>
 
+#include "host/cores.hpp"
 #include "measure/cpu_lane.hpp"
 #include "measure/probes.hpp"
 
@@ -91,7 +92,7 @@ PingPongArguments lay_out(std::size_t bytes, std::size_t room, int iterations) {
 
 Samples ping_pong_latency(const Probe& probe, Side from, Side to, int iterations) {
   Samples samples{.bytes = message_bytes(probe, from, to)};
-  if (from.gpu == nullptr && to.gpu == nullptr && usable_cores() < 2) return samples;
+  if (from.gpu == nullptr && to.gpu == nullptr && host::process_cores() < 2) return samples;
   PingPongArguments game = lay_out(samples.bytes, std::min(from.half_bytes(), to.half_bytes()), iterations);
   const std::size_t used = game.mailbox_bytes();
   const std::array sides{from, to};
@@ -107,7 +108,7 @@ Samples ping_pong_latency(const Probe& probe, Side from, Side to, int iterations
     for (int end : {1, 0}) {
       if (sides.at(end).gpu != nullptr) continue;
       threads.emplace_back([&, end] {
-        bind_thread(sides.at(end).host->node());
+        host::bind_thread(sides.at(end).host->node());
         CpuLane lane;
         ping_pong<false>(lane, game, game.ends[end]);
       });

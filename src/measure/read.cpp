@@ -134,8 +134,8 @@ class Reader {
   void evict() const {
     fdatasync(file_.buffered());
     const Range range = target_.range();
-    const std::uint64_t first = io::round_down(range.offset, 2 * MiB);
-    const std::uint64_t end = io::round_up(range.offset + range.size + 1, 2 * MiB);
+    const std::uint64_t first = round_down(range.offset, 2 * MiB);
+    const std::uint64_t end = round_up(range.offset + range.size + 1, 2 * MiB);
     posix_fadvise(file_.buffered(), static_cast<off_t>(first), static_cast<off_t>(end - first), POSIX_FADV_DONTNEED);
   }
 

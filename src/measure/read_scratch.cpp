@@ -33,7 +33,7 @@ void ScratchFile::fill(std::uint64_t size, double seconds) const {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
   std::signal(SIGXFSZ, SIG_IGN);
   const File file(path(), "r+", Settings{.direct_writes = true});
-  const io::Mapping memory = io::map_memory(step);
+  const host::Mapping memory = host::map_memory(step);
   std::mt19937_64 random;
   const std::span words(reinterpret_cast<std::uint64_t*>(memory.get()), step / sizeof(std::uint64_t));
   std::ranges::generate(words, std::ref(random));

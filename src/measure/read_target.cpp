@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <fstream>
 #include <mutex>
 
+#include "host/limits.hpp"
 #include "io/per_process.hpp"
 #include "io/pool.hpp"
 #include "io/staging.hpp"
@@ -25,14 +25,6 @@ std::uint64_t checksum(std::span<const std::byte> bytes) {
   return std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
-std::uint64_t free_host_memory() {
-  std::ifstream table("/proc/meminfo");
-  for (std::string word; table >> word;) {
-    if (std::uint64_t kibibytes = 0; word == "MemAvailable:" && table >> kibibytes) return kibibytes * KiB;
-  }
-  return ~std::uint64_t{0};
-}
-
 [[noreturn]] void too_large(std::size_t size, const std::string& name, std::uint64_t room) {
   throw Failure(Exit::bad_input, fmt::format("{} do not fit in the free memory of {} ({}); read a part with --size",
                                              format_size(size), name, format_size(room)));
@@ -43,8 +35,8 @@ std::uint64_t free_host_memory() {
 ReadTarget::ReadTarget(const std::string& gpu_uuid, const std::string& name, std::uint64_t offset, std::size_t size)
     : offset_(offset), size_(size) {
   if (gpu_uuid.empty()) {
-    if (const auto room = free_host_memory(); size > room) too_large(size, "the host", room);
-    on_host_ = io::map_memory(std::max<std::size_t>(size, 1));
+    if (const auto room = host::free_memory(); size > room) too_large(size, "the host", room);
+    on_host_ = host::map_memory(std::max<std::size_t>(size, 1));
     buffer_ = on_host_.get();
     return;
   }
@@ -147,7 +139,7 @@ std::span<const std::byte> ReadTarget::in_file(int descriptor, std::size_t chunk
   const std::uint64_t start = offset_ + chunk * chunk_size;
   const std::size_t lead = start % io::block_size;
   const std::size_t size = std::min(chunk_size, size_ - chunk * chunk_size);
-  const std::size_t blocks = io::round_up(lead + size, io::block_size);
+  const std::size_t blocks = round_up(lead + size, io::block_size);
   for (std::size_t done = 0; done < lead + size;) {
     const ssize_t got = pread(descriptor, scratch + done, blocks - done, static_cast<off_t>(start - lead + done));
     if (got == 0) throw Error(EIO, "cannot check the bytes: the file was truncated during the read");

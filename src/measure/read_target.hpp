@@ -39,7 +39,7 @@ class ReadTarget {
   std::optional<nvidia::Driver> driver_;
   std::optional<nvidia::PrimaryContext> gpu_;
   nvidia::DeviceMemory on_gpu_;
-  io::Mapping on_host_;
+  host::Mapping on_host_;
   std::byte* buffer_ = nullptr;
   unsigned char poison_ = 0xa5;
   std::vector<std::uint64_t> checksums_;

@@ -5,6 +5,8 @@
 #include <list>
 #include <set>
 
+#include "host/cores.hpp"
+#include "host/limits.hpp"
 #include "measure/probes.hpp"
 #include "model/units.hpp"
 
@@ -37,8 +39,8 @@ class Session {
       }
     }
     // Two nodes' stations of three areas each may be alive at once.
-    host_bytes_ = std::min({host_bytes_, GiB / 6, available_host_memory() / 12});
-    host_bytes_ = (host_bytes_ + 4 * KiB - 1) / (4 * KiB) * (4 * KiB);
+    host_bytes_ = std::min({host_bytes_, GiB / 6, host::free_memory() / 12});
+    host_bytes_ = round_up(host_bytes_, 4 * KiB);
     if (gpus_.empty()) return;
     driver_.emplace();
     devices_ = match_devices(*driver_, machine);
@@ -93,7 +95,7 @@ class Session {
     const Side to = probe.to ? Side{.gpu = &gpu(*probe.to)}
                              : Side{.host = task.to_numa_node ? &host(*task.to_numa_node, task) : memory};
     if (memory != nullptr) {
-      bind_thread(memory->node());
+      host::bind_thread(memory->node());
       if (from.gpu != nullptr || to.gpu != nullptr) memory->pin(from.gpu != nullptr ? *from.gpu : *to.gpu);
     }
     if (probe.method == method::ping_pong) return ping_pong_latency(probe, from, to, settings_.iterations);

@@ -36,8 +36,8 @@ GpuStation::GpuStation(const nvidia::Driver& driver, CUdevice device, std::size_
       ping_pong_(nvidia::load_kernel(module_, "gpupath_ping_pong")),
       start_(nvidia::make_event(context())),
       stop_(nvidia::make_event(context())),
-      gate_memory_({}, 4 * KiB),
-      gate_pinned_(context(), gate_memory_.data(), gate_memory_.size()),
+      gate_memory_(host::map_present_memory(host::page_size())),
+      gate_pinned_(context(), gate_memory_.get(), host::page_size()),
       scratch_(context(), sizeof(Scratch) + iterations * sizeof(std::uint32_t)) {
   for (auto& stream : streams_) stream = nvidia::make_stream(context());
   for (auto& marker : markers_) marker = nvidia::make_event(context(), CU_EVENT_DISABLE_TIMING);
@@ -126,21 +126,22 @@ void GpuStation::start(bool gated) {
 double GpuStation::stop() {
   const Current current(context());
   driver().event_record(stop_.get(), stream());
-  CpuLane::store(reinterpret_cast<std::uint64_t*>(gate_memory_.data()), gates_);
+  CpuLane::store(reinterpret_cast<std::uint64_t*>(gate_memory_.get()), gates_);
   driver().event_synchronize(stop_.get());
   return nvidia::seconds_between(start_, stop_);
 }
 
-HostStation::HostStation(const NumaNode& node, std::size_t area_bytes) : node_(node), memory_(node, 3 * area_bytes) {
+HostStation::HostStation(const NumaNode& node, std::size_t area_bytes)
+    : node_(node), area_bytes_(area_bytes), memory_(host::map_memory_on(node, 3 * area_bytes)) {
   fill_pattern(source(), area_bytes, source_seed);
 }
 
 void HostStation::pin(const GpuStation& gpu) {
-  if (!pinned_) pinned_.emplace(gpu.context(), memory_.data(), memory_.size());
+  if (!pinned_) pinned_.emplace(gpu.context(), memory_.get(), 3 * area_bytes_);
 }
 
 CUdeviceptr HostStation::device_address(const GpuStation& gpu, const std::byte* place) const {
-  return pinned_->device_address(gpu.context()) + (place - memory_.data());
+  return pinned_->device_address(gpu.context()) + (place - memory_.get());
 }
 
 }  // namespace gpupath::measure

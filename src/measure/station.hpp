@@ -4,7 +4,8 @@
 #include <array>
 #include <cstdint>
 
-#include "measure/host_memory.hpp"
+#include "host/mapping.hpp"
+#include "measure/host_pattern.hpp"
 #include "measure/protocol.hpp"
 #include "nvidia/context.hpp"
 
@@ -63,7 +64,7 @@ class GpuStation {
   std::array<nvidia::Stream, 4> streams_;
   std::array<nvidia::Event, 4> markers_;
   nvidia::Event start_, stop_;
-  HostMemory gate_memory_;
+  host::Mapping gate_memory_;
   nvidia::Pinned gate_pinned_;
   std::uint64_t gates_ = 0;
   nvidia::DeviceMemory scratch_, source_, target_;
@@ -77,9 +78,9 @@ class HostStation {
   HostStation(const NumaNode& node, std::size_t area_bytes);
 
   const NumaNode& node() const { return node_; }
-  std::size_t area_bytes() const { return memory_.size() / 3; }
-  std::byte* source() const { return memory_.data(); }
-  std::byte* target(int which) const { return memory_.data() + (which + 1) * area_bytes(); }
+  std::size_t area_bytes() const { return area_bytes_; }
+  std::byte* source() const { return memory_.get(); }
+  std::byte* target(int which) const { return memory_.get() + (which + 1) * area_bytes(); }
 
   /// Pins it for all GPUs, on first use.
   void pin(const GpuStation& gpu);
@@ -87,7 +88,8 @@ class HostStation {
 
  private:
   NumaNode node_;
-  HostMemory memory_;
+  std::size_t area_bytes_;
+  host::Mapping memory_;
   std::optional<nvidia::Pinned> pinned_;
 };
 

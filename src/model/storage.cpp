@@ -4,15 +4,6 @@
 
 namespace gpupath {
 
-Requests& operator+=(Requests& sum, const Requests& more) {
-  sum.nvfs += more.nvfs;
-  sum.p2pdma += more.p2pdma;
-  sum.cufile_posix += more.cufile_posix;
-  sum.own_posix += more.own_posix;
-  sum.unknown += more.unknown;
-  return sum;
-}
-
 std::string format_requests(const Requests& requests) {
   std::vector<std::string> parts;
   Requests::fields(requests, [&](const char* path, std::uint64_t count) {

@@ -12,6 +12,10 @@ inline constexpr std::uint64_t KiB = 1024;
 inline constexpr std::uint64_t MiB = 1024 * KiB;
 inline constexpr std::uint64_t GiB = 1024 * MiB;
 
+constexpr std::uint64_t divide_up(std::uint64_t amount, std::uint64_t unit) { return (amount + unit - 1) / unit; }
+constexpr std::uint64_t round_up(std::uint64_t amount, std::uint64_t unit) { return divide_up(amount, unit) * unit; }
+constexpr std::uint64_t round_down(std::uint64_t amount, std::uint64_t unit) { return amount - amount % unit; }
+
 // The parsers throw a usage Failure.
 
 /// "4096", "4M" and "4MiB" (binary), "1.5GB" (decimal).

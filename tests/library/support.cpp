@@ -83,15 +83,15 @@ bool TempFile::evict() const {
   fdatasync(descriptor);
   posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
   unsigned char resident = 1;
-  mincore(io::map_file(descriptor, 0, 1).get(), 1, &resident);
+  mincore(host::map_file(descriptor, 0, 1).get(), 1, &resident);
   return (resident & 1U) == 0;
 }
 
 Buffer::Buffer(int where, std::size_t size) : where_(where), size_(size) {
   if (where == host) {
     on_host_.resize(size + io::block_size);
-    data_ = reinterpret_cast<unsigned char*>(
-        io::round_up(reinterpret_cast<std::uintptr_t>(on_host_.data()), io::block_size));
+    data_ =
+        reinterpret_cast<unsigned char*>(round_up(reinterpret_cast<std::uintptr_t>(on_host_.data()), io::block_size));
   } else {
     on_gpu_ = {gpu(where), size};
     data_ = reinterpret_cast<unsigned char*>(on_gpu_.address());

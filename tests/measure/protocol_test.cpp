@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "measure/cpu_lane.hpp"
-#include "measure/host_memory.hpp"
+#include "measure/host_pattern.hpp"
 
 namespace gpupath::measure {
 namespace {

@@ -6,17 +6,16 @@
 
 #include "discover/storage.hpp"
 #include "model/failure.hpp"
+#include "temporary_tree.hpp"
 
 namespace gpupath {
 namespace {
 
 namespace fs = std::filesystem;
 
-class Volumes : public testing::Test {
+class Volumes : public TemporaryTree {
  protected:
   Volumes() {
-    std::string name = fs::temp_directory_path() / "gpupath-volume-XXXXXX";
-    root = mkdtemp(name.data());
     put("proc/self/mountinfo",
         "20 1 0:40 / / rw - overlay overlay rw,lowerdir=/a\n"
         "21 20 0:41 / /my\\040data/hidden rw - tmpfs tmpfs rw\n"
@@ -27,18 +26,13 @@ class Volumes : public testing::Test {
     put(local + "/nvme0n1/nvme0n1p1/partition", "1");
     link("sys/dev/block/259:1", local + "/nvme0n1/nvme0n1p1");
   }
-  ~Volumes() override { fs::remove_all(root); }
 
-  void put(const fs::path& path, const char* text) const {
-    fs::create_directories((root / path).parent_path());
-    std::ofstream(root / path) << text << '\n';
-  }
+  void put(const fs::path& path, const std::string& text) const { file(path, text + '\n'); }
   void link(const fs::path& path, const fs::path& target) const {
     fs::create_directories((root / path).parent_path());
     fs::create_symlink(root / target, root / path);
   }
 
-  fs::path root;
   const std::string local = "sys/devices/pci0000:40/0000:40:01.0/0000:41:00.0/nvme/nvme0";
 };
 

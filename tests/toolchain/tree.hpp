@@ -2,30 +2,18 @@
 // Made-up installs, as small folder trees under a temporary system root.
 
 #include <elf.h>
-#include <gtest/gtest.h>
-
-#include <cstdlib>
-#include <fstream>
 
 #include "model/failure.hpp"
+#include "temporary_tree.hpp"
 #include "toolchain/find.hpp"
 
 namespace gpupath::toolchain {
 
-class Tree : public testing::Test {
+class Tree : public TemporaryTree {
  protected:
-  Tree() {
-    std::string name = testing::TempDir() + "toolchain-XXXXXX";
-    search.system = real(mkdtemp(name.data()));
-  }
-  ~Tree() override { std::filesystem::remove_all(search.system); }
+  Tree() { search.system = root; }
 
   std::string at(const std::string& path) const { return search.system / path; }
-
-  void file(const std::string& path, const std::string& content = "") const {
-    create_directories(Path(at(path)).parent_path());
-    std::ofstream(at(path)) << content;
-  }
 
   void script(const std::string& path, const std::string& body) const {
     file(path, "#!/bin/sh\n" + body + '\n');
@@ -45,10 +33,10 @@ class Tree : public testing::Test {
   }
 
   /// NVIDIA's own layout.
-  void toolkit(const std::string& root, int version, const std::string& target = "x86_64-linux") const {
-    script(root + "/bin/nvcc", "");
-    headers(root + "/targets/" + target + "/include", version);
-    library(root + "/targets/" + target + "/lib/libcudart.so");
+  void toolkit(const std::string& prefix, int version, const std::string& target = "x86_64-linux") const {
+    script(prefix + "/bin/nvcc", "");
+    headers(prefix + "/targets/" + target + "/include", version);
+    library(prefix + "/targets/" + target + "/lib/libcudart.so");
   }
 
   Build find(const Words& packages = {"cuda"}) const { return find_packages(packages, search, machine); }

@@ -1,0 +1,1 @@
+gpupath_test(host USES host)

@@ -1,0 +1,25 @@
+#include "host/mapping.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "host/limits.hpp"
+#include "model/units.hpp"
+
+namespace gpupath::host {
+namespace {
+
+TEST(Mapping, MemoryIsZeroedAndWhole) {
+  for (const std::size_t size : {std::uint64_t{1}, 4 * KiB, 2 * MiB + 1}) {
+    for (const Mapping& memory : {map_memory(size), map_memory_on({}, size), map_present_memory(size)}) {
+      EXPECT_EQ(std::count(memory.get(), memory.get() + size, std::byte{0}), size);
+    }
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(map_memory(size).get()) % (2 * MiB), 0);
+  }
+}
+
+TEST(Mapping, MoreThanIsFreeIsRefused) { EXPECT_THROW(map_present_memory(2 * free_memory() + GiB), std::bad_alloc); }
+
+}  // namespace
+}  // namespace gpupath::host
