@@ -60,12 +60,12 @@ TEST(PingPong, TellsAWrongWordFromOneThatIsLate) {
 }
 
 TEST(Pattern, ShowsStaleShiftedAndFlippedWords) {
-  const HostMemory memory({}, 4096);
+  std::vector<std::byte> memory(4096);
   fill_pattern(memory.data(), 4096, 7);
   EXPECT_EQ(count_wrong_words(memory.data(), 4096, 7), 0);
   EXPECT_EQ(count_wrong_words(memory.data(), 4096, 8), 512);
   EXPECT_EQ(count_wrong_words(memory.data() + 8, 800, 7), 100);
-  memory.data()[4095] ^= std::byte{1};
+  memory[4095] ^= std::byte{1};
   EXPECT_EQ(count_wrong_words(memory.data(), 4096, 7), 1);
 }
 
