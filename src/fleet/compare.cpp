@@ -83,8 +83,12 @@ void add_outliers(Fleet& fleet, const Nodes& nodes, const std::map<int, double>&
         return std::tuple(!series[figure.series].firm, -path.loss(), path.path);
       };
       std::ranges::sort(slow[i], {}, rank);
-      for (const Figure& figure : slow[i]) outlier.slow_paths.push_back(deviation_of(figure, typical, series));
-      if (!slow[i].empty()) outlier.severity = series[slow[i][0].series].firm ? Severity::fault : Severity::warn;
+      bool fault = false;
+      for (const Figure& figure : slow[i]) {
+        const Deviation& path = outlier.slow_paths.emplace_back(deviation_of(figure, typical, series));
+        fault = fault || is_fault(series[figure.series], path.loss(), nodes);
+      }
+      if (!slow[i].empty()) outlier.severity = fault ? Severity::fault : Severity::warn;
     }
     if (outlier.severity != Severity::info || !outlier.differences.empty())
       fleet.outliers.push_back(std::move(outlier));
@@ -165,6 +169,8 @@ Fleet compare(Readings readings, const Catalogue& catalogue) {
   auto& nodes = readings.nodes;
   const auto& series = catalogue.series();
   const bool one_host = nodes.size() == 2 && nodes[0].name == nodes[1].name;
+  // In a before-and-after, findings are about the host as it is now, and go by its plain name.
+  if (one_host) nodes[0].name += " (" + nodes[0].file + ')';
   make_names_distinct(nodes);
 
   Fleet fleet{.unreadable = std::move(readings.unreadable)};

@@ -79,6 +79,7 @@ Digest digest(const Report& report, const std::string& file, Catalogue& catalogu
               .file = file,
               .verdict = report.verdict,
               .simulated = machine.simulated,
+              .virtual_machine = machine.virtual_machine.is(true),
               .models = join({models.begin(), models.end()}, " + "),
               .gpus = static_cast<int>(machine.gpus.size()),
               .cpu = machine.cpu.value_or(""),

@@ -22,6 +22,8 @@ struct Series {
   std::string to;
   bool one_way = true;
   bool firm = false;  ///< a direct copy to, from or within a GPU, which nothing but the hardware sets
+
+  bool with_host() const { return !gpu_index(from) || !gpu_index(to); }
 };
 
 /// Numbers the series, for all threads.
@@ -47,6 +49,7 @@ struct Digest {
   std::string file;
   Verdict verdict = Verdict::unknown;
   bool simulated = false;
+  bool virtual_machine = false;
   std::string models;  ///< of its GPUs, without their number
   int gpus = 0;
   std::string cpu;

@@ -15,19 +15,44 @@ namespace {
 
 constexpr float absent = std::numeric_limits<float>::quiet_NaN();
 
-using Bundle = std::vector<std::size_t>;          // columns of the table of losses
-using BundleKind = std::pair<std::string, bool>;  // a name, and whether its series are firm
+/// A smaller group says little of its own noise.
+constexpr std::size_t large_group = 20;
+
+/// What besides the GPU's hardware sets a figure.
+enum class Influence { none, other_tenants, cpu, disk };
+
+Influence influence_on(const Series& series, bool virtual_machines) {
+  if (!series.firm) return series.kind == Kind::read ? Influence::disk : Influence::cpu;
+  return virtual_machines && series.with_host() ? Influence::other_tenants : Influence::none;
+}
+
+bool has_virtual_machines(const Nodes& nodes) { return std::ranges::any_of(nodes, &Digest::virtual_machine); }
+
+/// Healthy cards differ by a few percent, which nobody can act on. Over 100 checks of one healthy H100 VM, host copies
+/// ranged over 17% and the short cold read over 52%.
+double least_loss(Influence influence, std::size_t nodes) {
+  if (nodes >= large_group) return influence == Influence::other_tenants ? 0.10 : 0.08;
+  switch (influence) {
+    case Influence::none: return 0.10;
+    case Influence::other_tenants: return 0.12;
+    case Influence::cpu: return 0.25;
+    case Influence::disk: break;
+  }
+  return 0.45;
+}
+
+using Bundle = std::vector<std::size_t>;  // columns of the table of losses
+using BundleKind = std::pair<std::string, Influence>;
 using Bundles = std::map<BundleKind, std::map<std::string, Bundle>>;
 
-void add_to_bundles(Bundles& bundles, const Series& series, std::size_t column) {
+void add_to_bundles(Bundles& bundles, const Series& series, Influence influence, std::size_t column) {
   const auto add = [&](const std::string& kind, const std::string& name) {
-    bundles[{kind, series.firm}][name].push_back(column);
+    bundles[{kind, influence}][name].push_back(column);
   };
   add(series.family, std::to_string(column));
   add("node, " + series.family, "");
   if (!series.firm && series.kind != Kind::latency) return;
-  const bool with_host = !gpu_index(series.from) || !gpu_index(series.to);
-  const auto kind = std::string(name_of(series.kind)) + (with_host                  ? " host"
+  const auto kind = std::string(name_of(series.kind)) + (series.with_host()         ? " host"
                                                          : series.from == series.to ? " own"
                                                                                     : " peer");
   if (series.one_way) add("direction, " + kind, series.from + '>' + series.to);
@@ -42,25 +67,25 @@ float quantile(std::vector<float>& values, double share) {
 }
 
 /// The loss beyond which noise is no explanation, given the losses of all bundles of one kind.
-double threshold(std::vector<float> losses, std::size_t nodes, bool firm) {
-  // Healthy cards differ by a few percent, which nobody can act on. A few nodes say little of their own noise,
-  // which is large in whatever a CPU or a disk has a part in.
-  const double least = nodes >= 20 ? 0.08 : firm ? 0.10 : 0.25;
+double threshold(std::vector<float> losses, std::size_t nodes, Influence influence) {
+  const double least = least_loss(influence, nodes);
   std::erase_if(losses, [](float loss) { return std::isnan(loss); });
   if (losses.size() < 8) return least;
 
   // Slow nodes are what is sought, so the noise is read from the middle and from the fast side.
   const float centre = quantile(losses, 0.5);
-  const double from_fast_side = nodes >= 20 ? (centre - quantile(losses, 0.01)) / 2.326 : 0;
+  const double from_fast_side = nodes >= large_group ? (centre - quantile(losses, 0.01)) / 2.326 : 0;
   for (float& loss : losses) loss = std::abs(loss - centre);
   const double from_middle = quantile(losses, 0.5) / 0.6745;
-  const double deviation = std::max(from_fast_side, (nodes >= 20 ? 0.8 : 1) * from_middle);
+  const double deviation = std::max(from_fast_side, (nodes >= large_group ? 0.8 : 1) * from_middle);
 
   // The normal quantile that all of them together pass once in two thousand fleets.
   const double twice_log = 2 * std::log(2000.0 * static_cast<double>(losses.size()));
   const double sigmas = std::sqrt(twice_log - std::log(2 * std::numbers::pi * twice_log));
+  // The deviation is itself an estimate, so that becomes Student's quantile, by the first term of its series.
+  const double widening = 1 + (sigmas * sigmas + 1) / (4 * static_cast<double>(losses.size()));
   // However noisy a figure, half of it is not noise; and in a small group the slow nodes inflate the estimate.
-  return std::clamp(sigmas * deviation, least, nodes >= 20 ? 0.5 : 0.3);
+  return std::max(least, std::min(widening * sigmas * deviation, nodes >= large_group ? 0.5 : 0.3));
 }
 
 float mean_of(const std::vector<float>& row, const Bundle& bundle) {
@@ -92,12 +117,13 @@ std::map<int, double> typical_figures(const Nodes& nodes, std::size_t quorum) {
 
 std::vector<std::vector<Figure>> slow_figures(const Nodes& nodes, const std::map<int, double>& typical,
                                               const std::deque<Series>& series) {
+  const bool virtual_machines = has_virtual_machines(nodes);
   Bundles bundles;
   std::vector<std::size_t> column_of(series.size(), typical.size());
   std::vector<double> typical_in;
   for (const auto& [number, value] : typical) {
     column_of[number] = typical_in.size();
-    add_to_bundles(bundles, series[number], typical_in.size());
+    add_to_bundles(bundles, series[number], influence_on(series[number], virtual_machines), typical_in.size());
     typical_in.push_back(value);
   }
   std::vector<std::vector<float>> losses(nodes.size(), std::vector(typical.size(), absent));
@@ -135,6 +161,12 @@ std::vector<std::vector<Figure>> slow_figures(const Nodes& nodes, const std::map
     }
   }
   return slow;
+}
+
+bool is_fault(const Series& series, double loss, const Nodes& nodes) {
+  if (influence_on(series, has_virtual_machines(nodes)) != Influence::other_tenants) return series.firm;
+  // Other tenants only ever slow a copy, so the noise on the fast side understates them.
+  return loss > (nodes.size() >= large_group ? 0.12 : 0.18);
 }
 
 }  // namespace gpupath::fleet

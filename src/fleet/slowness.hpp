@@ -17,4 +17,7 @@ std::map<int, double> typical_figures(const Nodes& nodes, std::size_t quorum);
 std::vector<std::vector<Figure>> slow_figures(const Nodes& nodes, const std::map<int, double>& typical,
                                               const std::deque<Series>& series);
 
+/// Whether a slow figure of one of these nodes can be laid to its hardware.
+bool is_fault(const Series& series, double loss, const Nodes& nodes);
+
 }  // namespace gpupath::fleet

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import random
 
 import pytest
 from sim import fleets, machines
@@ -48,6 +49,44 @@ def test_noise_raises_no_outlier_and_every_slowdown_is_found(gpupath, template, 
     assert set(outliers(result)) == set(slow)
     for outlier in result.report["fleet"]["outliers"]:
         assert all(end in outlier["slow_paths"][0]["path"].lower() for end in slow[outlier["node"]])
+
+
+@pytest.fixture(scope="module")
+def virtual(report_of):
+    return report_of(machines.flat_vm(1))
+
+
+def with_host(m):
+    return m["kind"] == "bandwidth" and "host" in (m["from"], m["to"])
+
+
+@pytest.mark.parametrize("nodes", [2, 3, 8, 16, 24])
+def test_other_tenants_are_no_fault(gpupath, virtual, tmp_path, nodes):
+    chance = random.Random(nodes)
+    for _ in range(5):
+        for number in range(nodes):
+            share = chance.uniform(0.84, 1)
+            report = fleets.node_report(virtual, None, lambda m, share=share: share if with_host(m) else 1)
+            save(tmp_path, f"n{number}", report)
+        assert gpupath("compare", tmp_path).status == 0
+
+
+@pytest.mark.parametrize(
+    ("in_vm", "speed", "severity"),
+    [(True, 0.89, None), (True, 0.85, "warn"), (True, 0.8, "fault"), (False, 0.89, "fault")],
+)
+def test_a_vm_gets_more_room_for_host_copies(gpupath, template, virtual, tmp_path, in_vm, speed, severity):
+    report = virtual if in_vm else template
+    before = save(tmp_path, "box", report, file="before")
+    after = save(tmp_path, "box", fleets.node_report(report, "box", lambda m: speed if with_host(m) else 1))
+    assert outliers(gpupath("compare", before, after, "--format", "json")).get("box", {}).get("severity") == severity
+
+
+def test_every_slowdown_is_found_among_vms_too(gpupath, virtual, tmp_path):
+    slow = fleets.slow_paths(virtual, 100, 10, seed=4)
+    fleets.write_fleet(tmp_path, virtual, 100, NOISES["within 3%"], slow)
+    found = outliers(gpupath("compare", tmp_path, "--format", "json"))
+    assert {node: finding["severity"] for node, finding in found.items()} == dict.fromkeys(slow, "fault")
 
 
 def test_an_outlier_comes_with_what_sets_it_apart(gpupath, report_of, template, tmp_path):
