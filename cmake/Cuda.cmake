@@ -1,14 +1,25 @@
 # Finds nvcc and NVIDIA's headers, and compiles kernels into the program. No NVIDIA library is linked.
 set(GPUPATH_DEPS_DIR ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "Where scripts/setup.sh keeps what the machine lacks")
 set(downloaded ${GPUPATH_DEPS_DIR}/nvidia/nvidia/cu13)
-set(advice "Run scripts/setup.sh, or set CUDAToolkit_ROOT to a CUDA 12 or 13 toolkit.")
+option(GPUPATH_FETCH_NVIDIA "Take a missing compiler or header from NVIDIA's packages, into GPUPATH_DEPS_DIR" ON)
 
-# scripts/setup.sh downloads a compiler only where the machine's own is missing or too old, so that one comes first.
-find_program(GPUPATH_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ${downloaded} ENV CUDA_HOME
-             PATHS /usr/local/cuda PATH_SUFFIXES bin)
-if(NOT GPUPATH_NVCC)
-  message(FATAL_ERROR "nvcc was not found. ${advice}")
-endif()
+# Runs find_<kind>(variable file ...), and again after fetching `part` if the machine lacks it. Under FetchContent
+# nobody has run scripts/setup.sh.
+function(gpupath_find_nvidia part kind variable file)
+  cmake_language(CALL find_${kind} ${variable} ${file} ${ARGN})
+  if(NOT ${variable} AND GPUPATH_FETCH_NVIDIA)
+    execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/fetch_nvidia.sh ${GPUPATH_DEPS_DIR} ${part})
+    cmake_language(CALL find_${kind} ${variable} ${file} ${ARGN})
+  endif()
+  if(NOT ${variable})
+    message(FATAL_ERROR "${file} was not found. Run ${PROJECT_SOURCE_DIR}/scripts/setup.sh, or set CUDAToolkit_ROOT to "
+                        "a CUDA 12 or 13 toolkit that has it.")
+  endif()
+endfunction()
+
+# A compiler is downloaded only where the machine's own is missing or too old, so that one comes first.
+gpupath_find_nvidia(cuda program GPUPATH_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ${downloaded} ENV CUDA_HOME
+                    PATHS /usr/local/cuda PATH_SUFFIXES bin)
 file(REAL_PATH ${GPUPATH_NVCC} toolkit)
 cmake_path(GET toolkit PARENT_PATH toolkit)
 cmake_path(GET toolkit PARENT_PATH toolkit)
@@ -18,11 +29,8 @@ file(GLOB toolkit_targets ${toolkit}/targets/*)
 add_library(gpupath_cuda_headers INTERFACE)
 foreach(header cuda nvml cufile nccl)
   string(TOUPPER GPUPATH_${header}_INCLUDE variable)
-  find_path(${variable} ${header}.h HINTS ${toolkit} ${toolkit_targets} ${downloaded}
-            ${GPUPATH_DEPS_DIR}/nvidia/nvidia/${header} PATHS /usr/local/cuda PATH_SUFFIXES include)
-  if(NOT ${variable})
-    message(FATAL_ERROR "${header}.h was not found. ${advice}")
-  endif()
+  gpupath_find_nvidia(${header} path ${variable} ${header}.h HINTS ${toolkit} ${toolkit_targets} ${downloaded}
+                      ${GPUPATH_DEPS_DIR}/nvidia/nvidia/${header} PATHS /usr/local/cuda PATH_SUFFIXES include)
   target_include_directories(gpupath_cuda_headers SYSTEM INTERFACE ${${variable}})
 endforeach()
 

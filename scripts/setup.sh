@@ -48,21 +48,11 @@ has_header() {
 }
 
 install_nvidia() {
-  local wheels=() toolkit
+  local parts=() part toolkit
   toolkit=$(usable_toolkit)
-  [ -n "$toolkit" ] || wheels+=(nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88
-    nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85)
-  has_header nvml.h || wheels+=(nvidia-nvml-dev==13.0.87)
-  has_header cufile.h || wheels+=(nvidia-cufile==1.15.1.6)
-  has_header nccl.h || wheels+=(nvidia-nccl-cu13==2.28.9)
-  ((${#wheels[@]})) || return 0
-  echo "Taking ${wheels[*]} from NVIDIA's packages" >&2
-  # The wheels share one folder, which pip would replace, so each batch is unpacked apart and merged.
-  rm -rf "$deps/incoming"
-  pip_install --no-deps --target "$deps/incoming" "${wheels[@]}"
-  mkdir -p "$deps/nvidia"
-  cp -alf "$deps/incoming/." "$deps/nvidia"
-  rm -rf "$deps/incoming"
+  [ -n "$toolkit" ] || parts+=(cuda)
+  for part in nvml cufile nccl; do has_header $part.h || parts+=("$part"); done
+  scripts/fetch_nvidia.sh "$deps" "${parts[@]}"
 }
 
 # Debian's package would also start a Prometheus server, so it is only unpacked.

@@ -1,6 +1,7 @@
 """Builds the project again, as its users would. These take minutes, and pip needs its package index."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,13 +34,19 @@ def test_a_wheel_gives_the_module_and_the_command(tmp_path):
     assert {"py.typed", "_native.pyi"} <= {path.name for path in tmp_path.glob("venv/lib/*/site-packages/gpupath/*")}
 
 
-def test_fetch_content_gives_the_library(tmp_path):
+def test_fetch_content_gives_the_library_from_a_git_url(tmp_path):
+    # Like any clone, it has none of what set-up puts into .deps.
+    repository = tmp_path / "repository"
+    shutil.copytree(ROOT, repository, ignore=shutil.ignore_patterns(".*", "build", "dist"))
+    git = ("git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost")
+    for step in (("init", "-b", "main"), ("add", "."), ("commit", "--no-gpg-sign", "-m", "test")):
+        run(*git, *step)
     (tmp_path / "CMakeLists.txt").write_text(
         f"""
         cmake_minimum_required(VERSION 3.22)
         project(user LANGUAGES CXX)
         include(FetchContent)
-        FetchContent_Declare(gpupath SOURCE_DIR "{ROOT}")
+        FetchContent_Declare(gpupath GIT_REPOSITORY "{repository.as_uri()}" GIT_TAG main)
         FetchContent_MakeAvailable(gpupath)
         add_executable(user "{ROOT}/examples/read_file/main.cpp")
         target_link_libraries(user PRIVATE gpupath::gpupath)
