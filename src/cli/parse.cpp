@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/command.hpp"
 #include "model/text.hpp"
@@ -50,6 +51,9 @@ Command* parse_command(NamedCommand& named, const std::vector<std::string>& argu
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app.help());
     return nullptr;
+  } catch (const CLI::ExtrasError&) {
+    throw Failure(Exit::usage, fmt::format("{} does not take '{}'; see gpupath {} --help", named.name,
+                                           join(app.remaining(), " "), named.name));
   } catch (const CLI::ParseError& error) {
     throw Failure(Exit::usage, fmt::format("{}; see gpupath {} --help", error.what(), named.name));
   }
@@ -68,11 +72,21 @@ void print_overview(const std::vector<NamedCommand>& commands) {
   fmt::print("66 missing input, 74 I/O error.\n");
 }
 
+[[noreturn]] void no_such_command(const std::string& name, const std::vector<NamedCommand>& commands) {
+  std::vector<std::string> names;
+  for (const auto& named : commands) names.push_back(named.name);
+  std::error_code ignored;
+  const auto advice = std::filesystem::is_regular_file(name, ignored)
+                          ? "gpupath explain FILE diagnoses a saved file, and gpupath read FILE times its loading"
+                          : "the commands are " + join(names, ", ");
+  throw Failure(Exit::usage, fmt::format("there is no command '{}'; {}", name, advice));
+}
+
 }  // namespace
 
 Command* parse(std::vector<NamedCommand>& commands, std::vector<std::string> arguments) {
   std::string name = arguments.empty() ? "" : arguments.front();
-  if (name == "--version") {
+  if (name == "--version" || name == "version") {
     fmt::print("gpupath {}\n", GPUPATH_VERSION);
     return nullptr;
   }
@@ -91,9 +105,7 @@ Command* parse(std::vector<NamedCommand>& commands, std::vector<std::string> arg
     arguments.erase(arguments.begin());
   }
   const auto named = std::ranges::find(commands, name, &NamedCommand::name);
-  if (named == commands.end()) {
-    throw Failure(Exit::usage, fmt::format("there is no command '{}'; see gpupath --help", name));
-  }
+  if (named == commands.end()) no_such_command(name, commands);
   return parse_command(*named, arguments);
 }
 

@@ -4,6 +4,7 @@
 #include <simdjson.h>
 
 #include <bit>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
@@ -65,8 +66,15 @@ JsonReader::Node JsonReader::root() const { return std::bit_cast<Node>(parsed_->
 template <class T>
 T JsonReader::as(Node node, std::string_view wanted) const {
   T value{};
-  if (value_at(node).get(value) != simdjson::SUCCESS) reject(wanted);
-  return value;
+  if (value_at(node).get(value) == simdjson::SUCCESS) return value;
+  // Some tools write 8 back as 8.0, which JSON Schema also counts as an integer.
+  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    const double real = value_at(node).is_double() ? value_at(node).get_double().value_unsafe() : 0.5;
+    if (real == std::floor(real) && std::abs(real) <= 0x1p53 && (std::is_signed_v<T> || real >= 0)) {
+      return static_cast<T>(real);
+    }
+  }
+  reject(wanted);
 }
 
 JsonReader::Members JsonReader::members(Node node) const {

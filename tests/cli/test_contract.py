@@ -43,6 +43,13 @@ def test_bad_usage_is_one_line_and_64(gpupath, simulate, arguments):
     assert (result.status, result.out, result.err.count("\n")) == (64, "", 1)
 
 
+def test_a_slip_is_answered_with_the_next_step(gpupath):
+    assert "check, compare" in gpupath("chek").err
+    assert "gpupath explain FILE" in gpupath(ROOT / "README.md").err
+    assert "'--gpu 0'" in gpupath("--gpu", "0").err
+    assert gpupath("version").out == gpupath("--version").out
+
+
 def test_gpus_are_nvidia_smis_and_must_be_visible_to_cuda(on):
     machine = machines.cuda_order_differs()
     only_first_ordinal = {"CUDA_VISIBLE_DEVICES": "0"}
@@ -76,6 +83,15 @@ def test_a_saved_report_is_judged_again(on, gpupath, tmp_path):
     edited["machine"]["gpus"][0]["pcie"]["width"] = 16
     saved.write_text(json.dumps(edited))
     assert set(gpupath("explain", saved, "--format", "json").findings("fault")) == {"bandwidth-low"}
+
+
+def test_a_whole_number_may_be_written_with_a_point(on, gpupath):
+    saved = on(machines.geforce(), "p2p")
+    report = json.loads(saved.out, parse_int=float)
+    assert gpupath("explain", "-", "--format", "json", stdin=json.dumps(report)).report == saved.report
+    for wrong in (64.5, -64.0, 1e300):
+        report["measurements"][0]["bytes"] = wrong
+        assert "/measurements/0/bytes should be a whole" in gpupath("explain", "-", stdin=json.dumps(report)).err
 
 
 def test_a_file_name_in_brackets_is_a_file_name(on, gpupath, tmp_path):
