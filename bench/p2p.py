@@ -1,4 +1,4 @@
-"""Holds `gpupath p2p` and `topo` to their targets on one GPU, beside nvbandwidth in the same run.
+"""Holds `gpupath p2p`, `topo` and `check` to their targets on one GPU, beside nvbandwidth in the same run.
 
 usage: python3 bench/p2p.py build/gpupath --nvbandwidth PATH
 """
@@ -21,7 +21,7 @@ NVBANDWIDTH_TESTS = {
 
 def timed_json(*command: str) -> tuple[Any, float]:
     start = time.perf_counter()
-    output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
     return json.loads(output), time.perf_counter() - start
 
 
@@ -71,6 +71,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gpupath")
     parser.add_argument("--nvbandwidth", help="the peer's program; without it, bandwidth is not compared")
+    parser.add_argument("--checks", type=int, default=100, help="how many whole checks to run in a row")
     arguments = parser.parse_args()
 
     p2p = (arguments.gpupath, "p2p", "--gpus", "0", "--format", "json")
@@ -99,10 +100,21 @@ def main() -> int:
             note = f"{ours['copy-engine']:.1f} (kernel {ours['kernel']:.1f}) against {peer[test]:.1f} GB/s"
             name = "bandwidth {} -> {} over nvbandwidth".format(*ends)
             table.row(name, ours["copy-engine"] / peer[test], "", 0.98, at_least=True, note=note)
+    # A small copy can end in the CPU's cache, which must not pass for a slow link.
+    small = [timed_json(*p2p, "--iterations", "10", "--transfer-size", size)[0] for size in ("256K", "1M", "2M", "8M")]
+    table.row("small transfers that raise a finding", sum(run["verdict"] != "pass" for run in small), "", 0)
     table.row("p2p, whole command", statistics.median(seconds), "s", 3)
     topo = statistics.median(timed_json(arguments.gpupath, "topo", "--format", "json")[1] for _ in range(RUNS))
     table.row("topo, whole command", topo, "s", 1)
     table.row("peak GPU memory", peak_gpu_mebibytes(*p2p), "MiB", 1024)
+    if checks := [timed_json(arguments.gpupath, "check", "--format", "json") for _ in range(arguments.checks)]:
+        times = [elapsed for _, elapsed in checks]
+        table.row(
+            f"slowest of {len(checks)} checks", max(times), "s", 5, note=f"median {statistics.median(times):.1f} s"
+        )
+        table.row(
+            "checks that end in fault or unknown", sum(r["verdict"] not in ("pass", "warn") for r, _ in checks), "", 0
+        )
     return 1 if table.missed else 0
 
 

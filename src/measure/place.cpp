@@ -1,12 +1,17 @@
 #include "measure/place.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
+
+#include "host/cache.hpp"
+#include "model/units.hpp"
 
 namespace gpupath::measure {
 namespace {
 
 constexpr unsigned char poison = 0xa5;
+constexpr std::size_t largest_core_cache = 4 * MiB;
 
 CUdeviceptr address_of(const std::byte* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
@@ -41,6 +46,10 @@ std::uint64_t prepare(const Place& source, const Place& target, std::size_t byte
     target.gpu->set_bytes(target.address, bytes, poison);
   } else if (source.gpu == nullptr) {
     std::memset(target.pointer(), poison, bytes);
+  } else {
+    // The last check left its final lines in a core's own cache, where a GPU's writes reach them at half speed.
+    const std::size_t tail = std::min<std::size_t>(bytes, largest_core_cache);
+    host::evict_from_cache({target.pointer() + bytes - tail, tail});
   }
   return seed;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "host/cache.hpp"
 #include "host/limits.hpp"
 #include "model/units.hpp"
 
@@ -17,6 +18,14 @@ TEST(Mapping, MemoryIsZeroedAndWhole) {
     }
     EXPECT_EQ(reinterpret_cast<std::uintptr_t>(map_memory(size).get()) % (2 * MiB), 0);
   }
+}
+
+TEST(Cache, EvictionKeepsTheBytesAndStaysWithinThem) {
+  const Mapping memory = map_memory(page_size());
+  std::fill_n(memory.get(), page_size(), std::byte{7});
+  evict_from_cache({memory.get() + 1, page_size() - 1});
+  evict_from_cache({});
+  EXPECT_EQ(std::count(memory.get(), memory.get() + page_size(), std::byte{7}), page_size());
 }
 
 TEST(Mapping, MoreThanIsFreeIsRefused) { EXPECT_THROW(map_present_memory(2 * free_memory() + GiB), std::bad_alloc); }
