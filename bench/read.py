@@ -6,6 +6,7 @@ It needs a GPU and CuPy. Every contender runs in a process of its own, and its b
 """
 
 import argparse
+import importlib.util
 import json
 import mmap
 import os
@@ -116,8 +117,11 @@ class Bench:
         variables = {f"KVIKIO_{name.upper()}": str(value) for name, value in kvikio.items()}
         return Rates(*self._run([sys.executable, __file__, "--child", who, self.path, passes], cores, variables))
 
-    def kvikio(self, threads: list[int], cores: int | None = None) -> Rates:
+    def kvikio(self, threads: list[int], cores: int | None = None) -> Rates | None:
         """Its best first read and its best median, over the thread counts. POSIX is its fastest for a cached file."""
+        if not self.options.kvikio and not importlib.util.find_spec("kvikio"):
+            print("  KvikIO is not installed, so it is left out", flush=True)
+            return None
         tried = {count: self.python("kvikio", cores, compat_mode="on", nthreads=count) for count in threads}
         for count, rates in tried.items():
             print(f"  KvikIO, {count} threads: first {rates.first:.1f}, median {rates.median:.1f} GB/s", flush=True)
@@ -137,14 +141,16 @@ def cached(bench: Bench) -> None:
     first, median = statistics.median(r.first for r in ours), statistics.median(r.median for r in ours)
     theirs = bench.kvikio(bench.options.kvikio_threads)
     show("cached", median, "a pinned copy", bench.python("copy").median, 0.93)
-    show("cached", median, "KvikIO", theirs.median, 1.1)
-    show("first read", first, "KvikIO", theirs.first, 1.3)
+    if theirs:
+        show("cached", median, "KvikIO", theirs.median, 1.1)
+        show("first read", first, "KvikIO", theirs.first, 1.3)
     if bench.options.python:
         show("from Python", bench.python("gpupath", passes=7).median, "C++", median, 0.97)
 
 
 def confined(bench: Bench) -> None:
-    show("2 cores", bench.gpupath(cores=2, passes=5).median, "KvikIO", bench.kvikio([2, 4], cores=2).median, 2)
+    if theirs := bench.kvikio([2, 4], cores=2):
+        show("2 cores", bench.gpupath(cores=2, passes=5).median, "KvikIO", theirs.median, 2)
 
 
 def cold(bench: Bench) -> None:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 CHECK = ("check", "--iterations", 4, "--transfer-size", "512K")
 
 
@@ -6,7 +8,9 @@ def test_topo_lists_cufiles_state_and_every_obstacle(gpupath, gpu, tmp_path):
     result = gpupath("topo", "--storage", tmp_path, "--format", "json", env={**gpu, **broken}, cwd=tmp_path)
     storage = result.report["storage"]
     assert (result.status, storage["cufile"]["version"], storage["cufile"]["compat_forced"]) == (0, "1.15", True)
-    assert storage["volume"]["file_system"]
+    # In a chroot, the mount table does not list the root.
+    mounted = [line.split()[4] for line in Path("/proc/self/mountinfo").read_text().splitlines()]
+    assert bool(storage["volume"]["file_system"]) == any(tmp_path.is_relative_to(point) for point in mounted)
     obstacles = [finding for finding in result.report["findings"] if finding["id"] == "gds-unavailable"]
     assert all(obstacle["fix"] for obstacle in obstacles)
     assert all(any(words in obstacle["evidence"] for obstacle in obstacles) for words in ("nvidia-fs", "forced"))
