@@ -113,7 +113,8 @@ void add_memory_and_load(Gpu& gpu, const Nvml& nvml, nvmlDevice_t device) {
   const bool mostly_full = memory.known() && used > memory->total / 2;
   gpu.busy = processes > 0 || (used > 256 * MiB && (percent >= 30 || mostly_full));
   if (*gpu.busy)
-    gpu.busy_with = fmt::format("{} processes, {} in use, {}% load", processes, format_size(used), percent);
+    gpu.busy_with = fmt::format("{} {}, {} in use, {}% load", processes, processes == 1 ? "process" : "processes",
+                                format_size(used), percent);
 }
 
 Gpu read_gpu(const Machine& machine, const Nvml& nvml, nvmlDevice_t device, int index) {

@@ -5,6 +5,7 @@
 #include "judge/rules.hpp"
 #include "judge/words.hpp"
 #include "model/route.hpp"
+#include "model/text.hpp"
 
 namespace gpupath::judge {
 namespace {
@@ -36,7 +37,7 @@ Finding no_gpu(const Machine& machine) {
                                                : "run gpupath on a machine with an NVIDIA GPU and its driver";
   return {.id = "gpu-missing",
           .severity = Severity::unknown,
-          .evidence = fmt::format("No GPU can be used: {}. The PCI bus shows {} NVIDIA GPUs.", why, cards),
+          .evidence = fmt::format("No GPU can be used: {}. The PCI bus shows {}.", why, counted(cards, "NVIDIA GPU")),
           .cost = "no path into or between GPUs was examined",
           .fix = fix,
           .who = cards > 0 && !machine.container.is(true) ? Who::administrator : Who::user,
@@ -55,7 +56,7 @@ Findings gpu_missing(const Report& report) {
     if (count == 0 && (command == "check" || command == "p2p" || command == "topo")) return {no_gpu(machine)};
     if (count == 0 || unlisted.empty() || !machine.driver.known()) return {};
   }
-  std::string evidence = fmt::format("The driver offers {} GPUs", count);
+  std::string evidence = "The driver offers " + counted(count, "GPU");
   evidence += too_few ? fmt::format(", and {} were expected.", *report.run.expect_gpus) : ".";
   if (count == 0 && !machine.driver.known()) evidence += " " + machine.driver.unknown().detail + ".";
   if (!machine.lost_gpus.empty()) evidence += fmt::format(" It cannot reach {}.", some_of(machine.lost_gpus));

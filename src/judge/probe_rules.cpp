@@ -5,6 +5,7 @@
 
 #include "judge/rules.hpp"
 #include "judge/words.hpp"
+#include "model/text.hpp"
 
 namespace gpupath::judge {
 namespace {
@@ -55,7 +56,8 @@ Findings failed_probes(const Report& report) {
   if (chosen && chosen->empty() && !report.machine.gpus.empty() && report.failed_probes.empty()) {
     return {{.id = "gpu-missing",
              .severity = Severity::unknown,
-             .evidence = fmt::format("CUDA offers none of the driver's {} GPUs.", report.machine.gpus.size()),
+             .evidence =
+                 fmt::format("The driver has {}, and CUDA offers none.", counted(report.machine.gpus.size(), "GPU")),
              .cost = "no path into or between GPUs was measured",
              .fix = "check CUDA_VISIBLE_DEVICES; a GPU in MIG mode needs an instance",
              .leaves_unanswered = true}};

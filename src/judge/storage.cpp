@@ -165,7 +165,8 @@ void judge_readiness(const Report& report, const Seen& seen, Findings& findings)
   if (command == "check" && total_count(seen.requests) == 0) return;
   Findings obstacles = gds_obstacles(report);
   if (obstacles.size() > 1 && command != "topo" && command != "explain") {
-    obstacles.front().evidence += fmt::format(" `gpupath topo --storage PATH` lists {} more.", obstacles.size() - 1);
+    obstacles.front().evidence +=
+        fmt::format(" `gpupath topo --storage PATH` lists {}.", counted(obstacles.size() - 1, "more obstacle"));
     obstacles.resize(1);
   }
   findings.insert(findings.end(), obstacles.begin(), obstacles.end());

@@ -165,6 +165,7 @@ bool is_suspect(const Report& report, int gpu) {
 std::vector<std::string> run_allreduce(Report& report, process::Worker& worker, const AllreduceSettings& settings,
                                        const std::vector<int>& gpus, double patience, const ShowProgress& show) {
   std::vector<std::string> remarks;
+  if (gpus.size() == 1) remarks.emplace_back("one rank exchanges nothing; --ranks 2 runs two on this GPU");
   for (const auto& algorithm : settings.algorithms.empty() ? all_algorithms() : settings.algorithms) {
     Sweeper sweeper(report, settings, algorithm, gpus, patience, show);
     show(algorithm, 0);

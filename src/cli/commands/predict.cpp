@@ -111,6 +111,9 @@ class Predict : public Command {
     auto gpus = machine_.load(report);
     const int count = static_cast<int>(gpus.size());
     const int ranks = ranks_ > 0 ? ranks_ : count * system_.nodes.value_or(1);
+    if (ranks == 1 && ranks_ == 0) {
+      fmt::print(stderr, "gpupath: one GPU exchanges nothing; --gpu-model with --ranks describes a larger system\n");
+    }
     const int nodes = count_nodes(ranks, count, count, true);
     gpus.resize((ranks - 1) / nodes + 1);
     predict::System system = predict::system_of_gpus(report, gpus, true);
