@@ -89,7 +89,7 @@ void judge_library(const Report& report, Obstacles& obstacles) {
                   "use a data-centre or workstation GPU of compute capability 6 or later", Who::user);
   }
   if (!cufile.version.known() && cufile.version.unknown().why == Why::not_present) {
-    obstacles.add("cuFile does not load: " + cufile.version.unknown().detail,
+    obstacles.add("cuFile does not load: " + cufile.version.unknown().detail + ".",
                   "install libcufile (part of the CUDA toolkit), or add its folder to LD_LIBRARY_PATH", Who::user);
   }
   judge_drivers(*report.storage, obstacles);

@@ -128,7 +128,7 @@ def test_released_reports_open_whole(gpupath, saved):
     before = json.loads(saved.read_text())
     after = gpupath("explain", saved, "--format", "json").report
     jsonschema.validate(before, gpupath("schema").report)
-    for key in ("run", "machine", "measurements", "failed_probes"):
+    for key in before.keys() - {"verdict", "findings", "analysis", "unknowns"}:
         facts = {leaf for leaf in leaves(before[key]) if "/expected" not in leaf[0]}
         assert facts <= set(leaves(after[key]))
 
