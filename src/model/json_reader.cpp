@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <simdjson.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -41,7 +42,7 @@ JsonReader::JsonReader(std::string_view text) : parsed_(std::make_unique<Parsed>
   }
   Members top = members(root());
   if (const Node* found = top.find("unknowns")) {
-    const PointerStep step(pointer_, "unknowns");
+    const Step step(*this, "unknowns");
     std::vector<UnknownAt> unknowns;
     read(*found, unknowns);
     for (auto& entry : unknowns) parsed_->reasons[std::move(entry.pointer)] = {entry.why, std::move(entry.detail)};
@@ -50,15 +51,13 @@ JsonReader::JsonReader(std::string_view text) : parsed_(std::make_unique<Parsed>
 
 JsonReader::~JsonReader() = default;
 
-const JsonReader::Node* JsonReader::Members::find(std::string_view key) {
-  for (std::size_t tried = 0; taken < entries.size() && tried < entries.size(); ++tried) {
-    const auto& entry = entries[next];
-    next = next + 1 == entries.size() ? 0 : next + 1;
-    if (entry.first != key) continue;
-    ++taken;
-    return &entry.second;
-  }
-  return nullptr;
+const JsonReader::Node* JsonReader::Members::search(std::string_view key) {
+  if (taken == entries.size()) return nullptr;
+  const auto found = std::ranges::find(entries, key, &std::pair<std::string_view, Node>::first);
+  if (found == entries.end()) return nullptr;
+  ++taken;
+  next = found - entries.begin() + 1;
+  return &found->second;
 }
 
 JsonReader::Node JsonReader::root() const { return std::bit_cast<Node>(parsed_->document); }
@@ -108,17 +107,26 @@ std::int64_t JsonReader::integer(Node node, std::int64_t least, std::int64_t mos
   return value;
 }
 
+std::string JsonReader::pointer() const {
+  std::string text;
+  for (const Step* step = step_; step != nullptr; step = step->outer) {
+    text = fmt::format("/{}{}", step->key.empty() ? std::to_string(step->index) : std::string(step->key), text);
+  }
+  return text;
+}
+
 Unknown JsonReader::reason() const {
-  const auto found = parsed_->reasons.find(pointer_);
+  const auto found = parsed_->reasons.find(pointer());
   return found == parsed_->reasons.end() ? Unknown{} : found->second;
 }
 
 void JsonReader::reject(std::string_view wanted) const {
-  throw Failure(Exit::bad_input, fmt::format("{} should be {}", pointer_.empty() ? "the document" : pointer_, wanted));
+  throw Failure(Exit::bad_input,
+                fmt::format("{} should be {}", pointer().empty() ? "the document" : pointer(), wanted));
 }
 
 void JsonReader::reject_word(Node node) const {
-  throw Failure(Exit::bad_input, fmt::format("{} holds the unknown word '{:.60}'", pointer_, string(node)));
+  throw Failure(Exit::bad_input, fmt::format("{} holds the unknown word '{:.60}'", pointer(), string(node)));
 }
 
 }  // namespace gpupath

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "model/json_traits.hpp"
@@ -32,6 +33,20 @@ class JsonReader {
     std::size_t index = 0;
   };
 
+  /// One step of the way to the value being read. Few values need that way spelled out, so it is kept as a chain.
+  struct Step {
+    Step(JsonReader& owner, std::string_view member, std::size_t item = 0)
+        : reader(owner), outer(std::exchange(owner.step_, this)), key(member), index(item) {}
+    Step(const Step&) = delete;
+    Step& operator=(const Step&) = delete;
+    ~Step() { reader.step_ = outer; }
+
+    JsonReader& reader;
+    const Step* outer;
+    std::string_view key;  ///< empty for an item of a list
+    std::size_t index;
+  };
+
   template <class T>
   void read(Node node, T& value) {
     if constexpr (is_a<T, Fact>) {
@@ -46,7 +61,7 @@ class JsonReader {
       const auto nodes = items(node);
       value.resize(nodes.size());
       for (std::size_t i = 0; i < nodes.size(); ++i) {
-        const PointerStep step(pointer_, std::to_string(i));
+        const Step step(*this, {}, i);
         read(nodes[i], value[i]);
       }
     } else if constexpr (std::is_same_v<T, bool>) {
@@ -67,7 +82,7 @@ class JsonReader {
       Members all = members(node);
       T::fields(value, [&](std::string_view key, auto& member) {
         if (const Node* found = all.find(key)) {
-          const PointerStep step(pointer_, key);
+          const Step step(*this, key);
           read(*found, member);
         }
       });
@@ -84,7 +99,13 @@ class JsonReader {
     std::vector<std::pair<std::string_view, Node>> entries;
     std::size_t next = 0;  ///< keys usually come in the order that they are asked for
     std::size_t taken = 0;
-    const Node* find(std::string_view key);
+
+    const Node* find(std::string_view key) {
+      if (next == entries.size() || entries[next].first != key) return search(key);
+      ++taken;
+      return &entries[next++].second;
+    }
+    const Node* search(std::string_view key);
   };
 
   template <class T>
@@ -98,13 +119,14 @@ class JsonReader {
   std::int64_t integer(Node node, std::int64_t least, std::int64_t most) const;
   double number(Node node) const;
   std::string_view string(Node node) const;
+  std::string pointer() const;
   Unknown reason() const;
   [[noreturn]] void reject(std::string_view wanted) const;
   [[noreturn]] void reject_word(Node node) const;
 
   struct Parsed;
   std::unique_ptr<Parsed> parsed_;
-  std::string pointer_;
+  const Step* step_ = nullptr;
 };
 
 }  // namespace gpupath

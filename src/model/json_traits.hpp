@@ -29,19 +29,4 @@ struct UnknownAt {
   }
 };
 
-/// Keeps a JSON pointer one step longer for as long as it lives.
-class PointerStep {
- public:
-  PointerStep(std::string& pointer, std::string_view step) : pointer_(pointer), before_(pointer.size()) {
-    pointer.append(1, '/').append(step);
-  }
-  PointerStep(const PointerStep&) = delete;
-  PointerStep& operator=(const PointerStep&) = delete;
-  ~PointerStep() { pointer_.resize(before_); }
-
- private:
-  std::string& pointer_;
-  std::size_t before_;
-};
-
 }  // namespace gpupath

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "model/route.hpp"
 #include "predict/expected.hpp"
@@ -32,16 +33,20 @@ void apply_uplinks(const Machine& machine, const std::vector<const PciDevice*>& 
   }
 }
 
+std::span<const NvLink> nvlinks_of(const Gpu& gpu) {
+  return gpu.nvlinks.known() ? *gpu.nvlinks : std::span<const NvLink>();
+}
+
 std::optional<double> rate_of_one_nvlink(const Gpu& gpu) {
   double fastest = 0;
-  for (const auto& link : gpu.nvlinks.value_or({})) fastest = std::max(fastest, link.bytes_per_second.value_or(0));
+  for (const auto& link : nvlinks_of(gpu)) fastest = std::max(fastest, link.bytes_per_second.value_or(0));
   if (fastest > 0) return nvlink_payload_rate(fastest);
   return nvlink_rate_of_model(gpu.name.value_or(""));
 }
 
 int nvlinks_to_cpu(const Gpu& gpu) {
   return static_cast<int>(std::ranges::count_if(
-      gpu.nvlinks.value_or({}), [](const NvLink& link) { return link.active && link.remote == NvLinkEnd::cpu; }));
+      nvlinks_of(gpu), [](const NvLink& link) { return link.active && link.remote == NvLinkEnd::cpu; }));
 }
 
 Fact<Bottleneck> nvlink_bottleneck(const Gpu& gpu, int count) {
