@@ -19,9 +19,9 @@ NVBANDWIDTH_TESTS = {
 }
 
 
-def timed_json(*command: str) -> tuple[Any, float]:
+def timed_json(*command: str, must_pass: bool = True) -> tuple[Any, float]:
     start = time.perf_counter()
-    output = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=must_pass).stdout
     return json.loads(output), time.perf_counter() - start
 
 
@@ -101,20 +101,20 @@ def main() -> int:
             name = "bandwidth {} -> {} over nvbandwidth".format(*ends)
             table.row(name, ours["copy-engine"] / peer[test], "", 0.98, at_least=True, note=note)
     # A small copy can end in the CPU's cache, which must not pass for a slow link.
-    small = [timed_json(*p2p, "--iterations", "10", "--transfer-size", size)[0] for size in ("256K", "1M", "2M", "8M")]
+    sizes = ("256K", "1M", "2M", "8M")
+    small = [timed_json(*p2p, "--iterations", "10", "--transfer-size", size, must_pass=False)[0] for size in sizes]
     table.row("small transfers that raise a finding", sum(run["verdict"] != "pass" for run in small), "", 0)
     table.row("p2p, whole command", statistics.median(seconds), "s", 3)
     topo = statistics.median(timed_json(arguments.gpupath, "topo", "--format", "json")[1] for _ in range(RUNS))
     table.row("topo, whole command", topo, "s", 1)
     table.row("peak GPU memory", peak_gpu_mebibytes(*p2p), "MiB", 1024)
-    if checks := [timed_json(arguments.gpupath, "check", "--format", "json") for _ in range(arguments.checks)]:
+    check = (arguments.gpupath, "check", "--format", "json")
+    if checks := [timed_json(*check, must_pass=False) for _ in range(arguments.checks)]:
         times = [elapsed for _, elapsed in checks]
-        table.row(
-            f"slowest of {len(checks)} checks", max(times), "s", 5, note=f"median {statistics.median(times):.1f} s"
-        )
-        table.row(
-            "checks that end in fault or unknown", sum(r["verdict"] not in ("pass", "warn") for r, _ in checks), "", 0
-        )
+        median = f"median {statistics.median(times):.1f} s"
+        table.row(f"slowest of {len(checks)} checks", max(times), "s", 5, note=median)
+        failed = sum(report["verdict"] not in ("pass", "warn") for report, _ in checks)
+        table.row("checks that end in fault or unknown", failed, "", 0)
     return 1 if table.missed else 0
 
 

@@ -25,13 +25,7 @@ const Pair* find_pair(const Machine& machine, int one, int other) {
 }
 
 const PciDevice* find_pci(const Machine& machine, std::string_view address) {
-  // A fleet asks this millions of times. Addresses differ mostly in their bus, so one digit of that is tried first.
-  constexpr std::size_t bus_digit = std::string_view("0000:0").size();
-  const auto found = std::ranges::find_if(machine.pci, [&](const PciDevice& device) {
-    const std::string_view own = device.address;
-    return own.size() == address.size() && (own.size() <= bus_digit || own[bus_digit] == address[bus_digit]) &&
-           own == address;
-  });
+  const auto found = std::ranges::find(machine.pci, address, &PciDevice::address);
   return found == machine.pci.end() ? nullptr : &*found;
 }
 

@@ -26,7 +26,7 @@ inline constexpr double other_socket_floor = 0.5;
 /// and peer traffic half of that.
 inline constexpr double other_socket_host_rate = 20e9;
 inline constexpr double other_socket_peer_rate = 10e9;
-/// A VM's NUMA nodes need not be the host's, and other tenants share its memory: 42.9 to 55.4 GB/s on H100 VMs.
+/// A VM's NUMA nodes need not be the host's, and other tenants share its memory: 37.5 to 55.4 GB/s on H100 VMs.
 inline constexpr Range virtual_host_share{0.75, 1};
 /// A staged copy against a host copy: 0.68 on H100, 0.47 on RTX 3090 and behind a shared uplink, 0.85 on RTX 4090.
 inline constexpr Range staged_share{0.4, 1};
