@@ -2,7 +2,6 @@
 """All-reduce on one GPU against its targets. The copy that sets the bar needs CuPy; the NCCL rows need nccl-tests."""
 
 import argparse
-import itertools
 import json
 import statistics
 import subprocess
@@ -13,6 +12,7 @@ from typing import Any
 
 MIB = 1 << 20
 RANKS = 8
+SWEEP = ("1M", "16M")
 COLLECTIVES = ["all_reduce", "all_gather", "reduce_scatter", "alltoall", "broadcast", "reduce", "sendrecv"]
 # What gpupath sets for ranks that share a GPU; the peer needs the same.
 LOOPBACK = [
@@ -26,15 +26,15 @@ LOOPBACK = [
 ]
 
 
-def ours(gpupath: Path, algorithm: str, ranks: int, size: int) -> dict[str, Any]:
+def ours(gpupath: Path, algorithm: str, ranks: int, sizes: str) -> list[dict[str, Any]]:
     """`algorithm` may also be the name of one of NCCL's collectives."""
     what = ["collective", algorithm] if algorithm in COLLECTIVES else ["allreduce", "--algorithm", algorithm]
-    command = [str(gpupath), *what, "--gpus", ",".join("0" * ranks), "--force"]
-    done = subprocess.run([*command, "--size", str(size), "--format", "json"], stdout=subprocess.PIPE, check=True)
-    measurement: dict[str, Any] = json.loads(done.stdout)["measurements"][0]
-    if not measurement["verified"]:
+    command = [str(gpupath), *what, "--gpus", ",".join("0" * ranks), "--force", "--format", "json"]
+    done = subprocess.run([*command, "--size", sizes], stdout=subprocess.PIPE, check=True)
+    measurements: list[dict[str, Any]] = json.loads(done.stdout)["measurements"]
+    if not all(measurement["verified"] for measurement in measurements):
         sys.exit(f"{algorithm} gave wrong sums")
-    return measurement
+    return measurements
 
 
 def local_copy_rate() -> float:
@@ -54,15 +54,27 @@ def local_copy_rate() -> float:
     return 2 * size * copies / statistics.median(seconds)
 
 
-def nccl_tests_seconds(program: Path, size: int) -> float:
+def nccl_tests_seconds(program: Path) -> list[float]:
     """Out of place, with two processes on GPU 0, as gpupath runs it."""
     command = ["mpirun", "--allow-run-as-root", "--bind-to", "none", "--mca", "btl", "self,vader"]
     for rank in range(2):
         command += [":"] * rank + ["-n", "1", "env", *LOOPBACK, f"NCCL_HOSTID=rank{rank}", "NCCL_TESTS_DEVICE=0"]
-        command += [str(program), "-b", str(size), "-e", str(size)]
+        command += [str(program), "-b", SWEEP[0], "-e", SWEEP[1], "-f", "2", "-c", "0"]
     output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    row = next(line.split() for line in output.splitlines() if line.split()[:1] == [str(size)])
-    return float(row[5]) / 1e6
+    return [float(line.split()[5]) / 1e6 for line in output.splitlines() if line.lstrip()[:1].isdigit()]
+
+
+def agrees_with_nccl_tests(gpupath: Path, folder: Path, name: str, repeats: int) -> bool:
+    """Ranks that share a GPU take turns on it, so single times scatter, and the median ratio is what counts."""
+    mine, theirs = [], []
+    for _ in range(repeats):
+        mine.append([m["seconds"]["median"] for m in ours(gpupath, name, 2, ":".join(SWEEP))])
+        theirs.append(nccl_tests_seconds(folder / f"{name}_perf"))
+    ratios = [a / b for run in zip(mine, theirs, strict=True) for a, b in zip(*run, strict=True)]
+    scatter = max(max(size) / min(size) for size in zip(*theirs, strict=True)) - 1
+    ratio = statistics.median(ratios)
+    what = f"{name}: {ratio:.3f} of nccl-tests' time ({min(ratios):.2f} to {max(ratios):.2f})"
+    return report(f"{what}, whose own repeats differ by up to {scatter:.0%}", abs(ratio - 1) <= 0.03)
 
 
 def report(what: str, met: bool) -> bool:
@@ -78,19 +90,11 @@ def main() -> int:
     options = parser.parse_args()
     gpupath = options.gpupath.resolve()
 
-    large = ours(gpupath, "ring", RANKS, 256 * MIB)
-    small = ours(gpupath, "ring", RANKS, 1024)["seconds"]["median"]
+    [large] = ours(gpupath, "ring", RANKS, "256M")
+    small = ours(gpupath, "ring", RANKS, "1K")[0]["seconds"]["median"]
     met = [report(f"ring, 1 KiB: {small * 1e6:.1f} us against 25", small <= 25e-6)]
-    for name, size in itertools.product(COLLECTIVES, (MIB, 64 * MIB)) if options.nccl_tests else ():
-        peer = options.nccl_tests / f"{name}_perf"
-        pairs = [
-            (ours(gpupath, name, 2, size)["seconds"]["median"], nccl_tests_seconds(peer, size))
-            for _ in range(options.repeats)
-        ]
-        mine, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
-        runs = ", ".join(f"{a * 1e3:.2f}/{b * 1e3:.2f}" for a, b in pairs)
-        what = f"{name}, {size // MIB} MiB: {mine / theirs:.3f} of nccl-tests' time (ms: {runs})"
-        met.append(report(what, abs(mine / theirs - 1) <= 0.03))
+    if options.nccl_tests:
+        met += [agrees_with_nccl_tests(gpupath, options.nccl_tests, name, options.repeats) for name in COLLECTIVES]
 
     seconds, copy = large["seconds"]["median"], local_copy_rate()
     rate = 5 * (RANKS - 1) * large["bytes"] / seconds

@@ -94,3 +94,10 @@ def test_processes_that_pose_as_nodes_meet_through_nccl(torchrun):
     assert len({tuple(pair["hosts"]) for pair in pairs}) == 3 and all(pair["bus_bytes_per_second"] for pair in pairs)
     (whole,) = report["measurements"]
     assert (whole["ranks"], whole["verified"], whole["loopback"]) == (3, True, True)
+
+
+@pytest.mark.parametrize("what", [("allreduce", "--algorithm", "nccl"), ("collective", "all_gather")])
+def test_a_launched_collective_runs_through_nccl(torchrun, what):
+    report = torchrun(*what, "--size", "3M")
+    (whole,) = report["measurements"]
+    assert (report["failed_probes"], whole["method"], whole["ranks"], whole["verified"]) == ([], "nccl", 3, True)
