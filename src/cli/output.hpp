@@ -15,6 +15,7 @@ class Output {
   void describe(Usage& usage);
   /// For a comparison: call it before describe() to add --format hosts.
   void offer_hosts() { formats_.emplace_back("hosts"); }
+  bool wants_hosts() const { return format_ == "hosts"; }
   /// Call it with every file that the command reads, so that the report cannot replace one.
   void spare(const std::vector<std::string>& inputs) const { destination_.spare(inputs); }
   /// Writes a judged report, and gives the exit status of its verdict.

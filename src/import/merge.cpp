@@ -92,6 +92,7 @@ void add_all_but_machine(Report& report, Report& other) {
   const auto spoiled = [](const SoakPath& path) { return path.damage.has_value(); };
   if (!report.soak || (other.soak && std::ranges::any_of(other.soak->paths, spoiled)))
     report.soak = std::move(other.soak);
+  if (other.traces) append(report.traces ? *report.traces : report.traces.emplace(), *other.traces);
   append(report.measurements, other.measurements);
   append(report.failed_probes, other.failed_probes);
 }
@@ -158,10 +159,30 @@ Report merge_one_machine(std::vector<Piece> pieces) {
   return std::move(whole.report);
 }
 
+/// The traces of one job's hosts. The first host's machine stands for them all.
+Report join_traces(std::vector<Piece> pieces) {
+  Report report = std::move(pieces[0].report);
+  // What differs between hosts is no conflict.
+  const auto capture = std::exchange(report.capture, Capture{});
+  for (Piece& piece : std::span(pieces).subspan(1)) {
+    Report& other = piece.report;
+    if (report.storage && report.storage->traced && other.storage && other.storage->traced) {
+      TracedCommand& command = *report.storage->traced;
+      if (command.exit_status == 0) command.exit_status = other.storage->traced->exit_status;
+      command.observed = command.observed && other.storage->traced->observed;
+    }
+    add_all_but_machine(report, other);
+  }
+  report.capture = capture;
+  return report;
+}
+
 }  // namespace
 
 Report merge(std::vector<Piece> pieces) {
   if (pieces.size() == 1 && pieces[0].source.format == Format::report) return std::move(pieces[0].report);
+  const auto is_trace = [](const Piece& piece) { return piece.report.traces.has_value(); };
+  if (!pieces.empty() && std::ranges::all_of(pieces, is_trace)) return join_traces(std::move(pieces));
   std::set<std::string> names;
   for (const Piece& piece : pieces) names.insert(piece.host);
   names.erase("");

@@ -11,6 +11,8 @@ constexpr std::string_view peer_path_fix =
     "check the likely causes in this order: an IOMMU that translates (boot with iommu=pt), ACS on the route, a driver "
     "that claims peer access for a card without it; meanwhile set NCCL_P2P_DISABLE=1";
 
+constexpr std::string_view large_loss = "warn, if it loses 0.25 s and 5% of the time";
+
 // id, check, area, owner; meaning; severity; fix
 constexpr Rule rules[] = {
     {"driver-mismatch", driver_mismatch, Area::gpu, Owner::administrator,
@@ -162,11 +164,10 @@ constexpr Rule rules[] = {
      "cuFile's counters do not cover some requests, or gdsio's", "unknown",
      "cuFile counts paths from 1.15 (CUDA 13.0) on, or from 1.17 if it skips topology detection; never for Weka, "
      "GPFS or host buffers, nor for batches and vectors in compatibility mode; a killed process loses its last counts"},
-    {"cufile-bypassed", cufile_bypassed, Area::storage, Owner::user, "No request reached cuFile",
-     "warn; info where nothing suggests that cuFile was wanted",
+    {"cufile-bypassed", cufile_bypassed, Area::storage, Owner::user, "No request reached cuFile, although it was asked for", "warn",
      "use --compat-mode auto, and unset KVIKIO_COMPAT_MODE"},
     {"trace-blind", trace_blind, Area::storage, Owner::user,
-     "The trace library got into none of the command's processes", "unknown",
+     "The trace library got into none of the command's processes, or the command ended before --delay", "unknown",
      "trace a dynamically linked program; for a container, run gpupath trace inside it"},
     {"storage-not-measured", storage_not_measured, Area::storage, Owner::user,
      "A read could not be made, hung or crashed", "unknown; info if other reads were made",
@@ -249,6 +250,25 @@ constexpr Rule rules[] = {
      "fault; unknown where the log ends in a warning of NCCL's that gpupath does not know, or in a traceback",
      "run it with NCCL_DEBUG=WARN, and give gpupath the logs of all ranks, with dmesg and nvidia-smi -q from their "
      "nodes"},
+    {"pageable-copies", pageable_copies, Area::trace, Owner::user,
+     "A traced program waits for copies between a GPU and host memory that is not pinned", large_loss,
+     "pin one buffer, and use it again and again; for a DataLoader's batches, send fewer bytes"},
+    {"small-copies", small_copies, Area::trace, Owner::user,
+     "It waits for many copies of 64 KiB or less, as .item() in a loop makes", large_loss,
+     "keep the values on the GPU, and copy many at once"},
+    {"copies-slow", copies_slow, Area::trace, Owner::user,
+     "Its pinned or peer copies are slower than their route, or their memory is pinned on the far socket", large_loss,
+     "run gpupath check on the idle machine; if that passes, the program's own copies or another job's share the link"},
+    {"file-read-slow", file_read_slow, Area::trace, Owner::user,
+     "It reads a file more slowly than the drive or the page cache can deliver", large_loss,
+     "read pieces of a few MiB with several threads, as gpupath.load_safetensors and gpupath.File do"},
+    {"gpu-starved", gpu_starved, Area::trace, Owner::user,
+     "After its warm-up, its GPU keeps waiting a millisecond or more for the host", large_loss,
+     "prepare the data ahead of the step that needs it, in other processes"},
+    {"rank-late", rank_late, Area::trace, Owner::user, "Its other ranks keep waiting for one, in collectives",
+     large_loss,
+     "give that rank no more work than the others; if it has none, run gpupath health on its host, since a throttled "
+     "GPU is late too"},
     {"file-skipped", file_skipped, Area::capture, Owner::user, "A file was not read, while others were",
      "info if it is empty or in no known format; unknown if it is damaged, past a limit or cannot be opened",
      "explain that file alone, which says more"},

@@ -9,6 +9,7 @@
 #include "judge/analysis/analysis.hpp"
 #include "judge/catalogue.hpp"
 #include "judge/logs/logs.hpp"
+#include "judge/losses/losses.hpp"
 #include "judge/rules/pair_tests.hpp"
 #include "judge/rules/rules.hpp"
 #include "judge/rules/words.hpp"
@@ -24,6 +25,7 @@ void work_out_ranges(Report& report) {
   set_read_ranges(report);
   set_allreduce_ranges(report);
   set_sweep_ranges(report);
+  set_losses(report);
   report.analysis.latency_domains = latency_domains(report);
   report.analysis.standouts = standouts(report);
 }
@@ -121,7 +123,9 @@ void judge(Report& report) {
   set_ignored_aside(report);
   report.analysis.paths = paths(report);
   report.not_checked = report.hosts ? hosts_gaps : not_checked(report);
-  std::ranges::stable_sort(report.findings, {}, &Finding::severity);
+  std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) {
+    return std::pair{finding.severity, -finding.seconds_lost.value_or(0)};
+  });
   report.verdict = verdict_of(report.findings);
 }
 

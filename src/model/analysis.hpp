@@ -86,16 +86,57 @@ struct Plateau {
   bool over_pcie = false;
 };
 
+/// One way in which a traced program's data took time.
+struct Loss {
+  enum class Kind { copies, pageable_copies, small_copies, file_read, idle_gpu, late_rank, all_reduce, collective };
+
+  Kind kind = Kind::copies;
+  std::string what;
+  std::optional<std::string> file;
+  double seconds = 0;
+  /// What the program waited for, less what this machine needs for the same bytes.
+  double seconds_lost = 0;
+  bool at_most = false;  ///< the time may only move elsewhere, so no saving is claimed
+  std::optional<std::uint64_t> bytes;
+  std::optional<double> bytes_per_second;
+  std::optional<Expected> expected;
+  std::optional<std::string> site;
+  std::optional<std::string> fix;  ///< in a few words
+  std::optional<std::vector<std::string>> hosts;
+  Finding finding;  ///< not saved; what to say if the loss is large
+
+  static void fields(auto& self, auto&& field) {
+    field("kind", self.kind);
+    field("what", self.what);
+    field("file", self.file);
+    field("seconds", self.seconds);
+    field("seconds_lost", self.seconds_lost);
+    field("at_most", self.at_most);
+    field("bytes", self.bytes);
+    field("bytes_per_second", self.bytes_per_second);
+    field("expected", self.expected);
+    field("site", self.site);
+    field("fix", self.fix);
+    field("hosts", self.hosts);
+  }
+};
+constexpr auto names(Loss::Kind) {
+  return name_list("copies", "pageable_copies", "small_copies", "file_read", "idle_gpu", "late_rank", "all_reduce",
+                   "collective");
+}
+
 struct Analysis {
   std::vector<Path> paths;
   std::optional<LatencyDomains> latency_domains;
   std::vector<Standout> standouts;
   std::vector<Plateau> plateaus;  ///< not saved
+  std::optional<std::vector<Loss>> losses;  ///< the largest first
 
   static void fields(auto& self, auto&& field) {
     field("paths", self.paths);
     field("latency_domains", self.latency_domains);
     field("standouts", self.standouts);
+    field("losses", self.losses);
   }
 };
 

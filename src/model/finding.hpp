@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,7 @@ struct Finding {
   Who who = Who::user;
   bool leaves_unanswered = false;  ///< the command's main question stays open, so the verdict is at best "unknown"
   std::vector<Ends> paths;         ///< those that it slows or spoils
+  std::optional<double> seconds_lost;  ///< of a traced program
 
   static void fields(auto& self, auto&& field) {
     field("id", self.id);
@@ -50,9 +52,21 @@ struct Finding {
     field("who", self.who);
     field("leaves_unanswered", self.leaves_unanswered);
     field("paths", self.paths);
+    field("seconds_lost", self.seconds_lost);
   }
 };
 
 using Findings = std::vector<Finding>;
+
+/// Something that the verdict does not vouch for.
+struct NotChecked {
+  std::string what;
+  std::string why;
+
+  static void fields(auto& self, auto&& field) {
+    field("what", self.what);
+    field("why", self.why);
+  }
+};
 
 }  // namespace gpupath

@@ -17,6 +17,7 @@
 #include "model/plan.hpp"
 #include "model/soak.hpp"
 #include "model/storage.hpp"
+#include "model/trace.hpp"
 
 namespace gpupath {
 
@@ -74,17 +75,6 @@ enum class Scope {
 
 Scope scope_of(const Run& run);
 
-/// Something that the verdict does not vouch for.
-struct NotChecked {
-  std::string what;
-  std::string why;
-
-  static void fields(auto& self, auto&& field) {
-    field("what", self.what);
-    field("why", self.why);
-  }
-};
-
 /// One of several machines whose output is tagged with their names, as pdsh and journalctl do it.
 struct Host {
   std::string name;
@@ -119,6 +109,7 @@ struct Report {
   std::optional<Fleet> fleet;
   std::optional<PairTests> pair_tests;
   std::optional<Baseline> baseline;
+  std::optional<std::vector<Trace>> traces;  ///< one for each host
   Analysis analysis;
   Findings findings;
   std::vector<NotChecked> not_checked;
@@ -140,6 +131,7 @@ struct Report {
     field("fleet", self.fleet);
     field("pair_tests", self.pair_tests);
     field("baseline", self.baseline);
+    field("traces", self.traces);
     field("analysis", self.analysis);
     field("findings", self.findings);
     field("not_checked", self.not_checked);

@@ -170,6 +170,16 @@ void add_fleet(Gauges& gauges, const Fleet& fleet) {
   }
 }
 
+void add_losses(Gauges& gauges, const std::vector<Loss>& losses) {
+  std::map<Labels, double> sums;
+  for (const Loss& loss : losses) {
+    sums[{{"kind", std::string(name_of(loss.kind))}, {"site", label(loss.site)}, {"file", label(loss.file)}}] +=
+        loss.seconds_lost;
+  }
+  for (const auto& [labels, seconds] : sums)
+    gauges.set("lost_seconds", "What a traced program waited for, less what the machine needs.", labels, seconds);
+}
+
 }  // namespace
 
 std::string prometheus(const Report& report) {
@@ -182,6 +192,7 @@ std::string prometheus(const Report& report) {
     if (report.machine.network) add_ports(gauges, *report.machine.network);
   }
   for (const auto& m : report.measurements) add_measurement(gauges, m);
+  if (report.analysis.losses) add_losses(gauges, *report.analysis.losses);
   for (const auto& prediction : report.predictions) {
     gauges.set("predicted_seconds", "An all-reduce's predicted time.", {{"algorithm", prediction.algorithm}},
                prediction.seconds);

@@ -117,6 +117,9 @@ std::string outcome(const Report& report) {
     const auto open = std::ranges::find_if(report.findings, &Finding::leaves_unanswered);
     return open == report.findings.end() ? "could not tell" : "could not tell: " + open->id;
   }
+  if (report.verdict == Verdict::warn && !report.findings.empty() && report.findings[0].seconds_lost)
+    return fmt::format("{} loses {}", report.findings[0].id, report.findings[0].cost);
+  if (report.verdict == Verdict::pass && report.traces) return "no large loss found";
   if (report.verdict == Verdict::warn) return "no fault, " + counted(findings(Severity::warn), "warning");
   return count(PathStatus::ok) == 0 ? "no fault found" : of_paths(count(PathStatus::ok), "as fast as expected");
 }

@@ -1,5 +1,5 @@
 #pragma once
-// What the preloaded library (src/trace) leaves for `gpupath trace`, in the folder that trace_folder_variable names.
+// What the preloaded library leaves for `gpupath trace`, in the folder that trace_folder_variable names.
 
 #include <array>
 #include <atomic>
@@ -7,6 +7,7 @@
 
 namespace gpupath::trace {
 
+inline constexpr const char* trace_library_name = "libgpupath-trace.so";
 inline constexpr const char* trace_folder_variable = "GPUPATH_TRACE_FOLDER";
 /// The folder's files: one that shows that the library was loaded at all, the records, and NCCL's logs.
 inline constexpr const char* trace_sign_of_life = "loaded";

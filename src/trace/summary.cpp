@@ -49,12 +49,12 @@ void add_cufile(const TraceRecord& record, CuFileState& cufile) {
 }  // namespace
 
 Storage storage_of(const Traced& traced, const std::vector<std::string>& command, const CuFileState& set_up) {
-  const int status = traced.wait_status();
+  const int status = traced.wait_status.value_or(0);
   TracedCommand seen{.command = command,
                      .exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
-                     .observed = traced.was_observed()};
+                     .observed = traced.observed};
   Storage storage;
-  const auto records = traced.records();
+  const auto& records = traced.records;
   for (const auto& record : records) {
     seen.uses_cuda = seen.uses_cuda || record.uses_cuda;
     seen.uses_kvikio = seen.uses_kvikio || record.uses_kvikio;
@@ -78,6 +78,15 @@ Storage storage_of(const Traced& traced, const std::vector<std::string>& command
   }
   storage.traced = std::move(seen);
   return storage;
+}
+
+void name_gpus(Trace& trace, const Machine& machine) {
+  for (TracedCopies& copies : trace.copies) {
+    for (std::string* end : {&copies.from, &copies.to}) {
+      const auto gpu = std::ranges::find_if(machine.gpus, [&](const Gpu& one) { return one.uuid.is(*end); });
+      if (*end != host_endpoint) *end = gpu == machine.gpus.end() ? some_gpus : gpu_endpoint(gpu->index);
+    }
+  }
 }
 
 }  // namespace gpupath::trace

@@ -17,6 +17,14 @@ void set_allreduce_ranges(Report& report);
 /// The ranges, predictions and plateaus of nccl-tests' runs.
 void set_sweep_ranges(Report& report);
 
+/// The bus bandwidth of one collective on the report's kind of machine.
+struct BusRange {
+  Expected usual;
+  double floor;  ///< of a plain ring on the slowest healthy system of that kind
+};
+/// None if the GPU's model, or the network's rate, is not known.
+std::optional<BusRange> bus_range(const Report& report, Operation operation, int ranks, int nodes, std::uint64_t bytes);
+
 std::optional<LatencyDomains> latency_domains(const Report& report);
 std::vector<Standout> standouts(const Report& report);
 /// Takes their status from the findings, so it comes after the rules.

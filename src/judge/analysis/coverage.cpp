@@ -1,5 +1,7 @@
 // What a verdict does not vouch for. A source that could not be read is listed here, and never counts as clean.
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "judge/analysis/analysis.hpp"
 #include "judge/analysis/cards.hpp"
@@ -195,6 +197,35 @@ Gaps gaps_of_pairs(const Report& report) {
   return gaps + Gaps{{"the paths within each node", "gpupath check measures them"}};
 }
 
+Gaps gaps_of_traces(const Report& report) {
+  Gaps gaps;
+  const auto add = [&](const NotChecked& gap) {
+    if (std::ranges::count(gaps, gap.what, &NotChecked::what) == 0) gaps.push_back(gap);
+  };
+  const auto& traces = *report.traces;
+  std::map<std::string, std::set<int>> ranks_seen;
+  for (const Trace& trace : traces) {
+    for (const RankSeries& series : trace.series) ranks_seen[series.communicator].insert(series.rank);
+  }
+  for (const Trace& trace : traces) {
+    std::ranges::for_each(trace.gaps, add);
+    if (!trace.gpus_watched && report.storage && report.storage->traced && report.storage->traced->uses_cuda)
+      add({gpu_work, "CUDA did not start with gpupath's library in CUDA_INJECTION64_PATH"});
+    if (trace.ran_on) add({"the rest of the run", "the command was still running at the end of --duration"});
+    for (const TracedReads& reads : trace.reads) {
+      const auto& rate = reads.drive_bytes_per_second;
+      if (!rate.known() && rate.unknown().why == Why::failed) add({"reads against the drive's rate", why_unknown(rate)});
+    }
+    for (const RankSeries& series : trace.series) {
+      if (std::ssize(ranks_seen[series.communicator]) < series.ranks)
+        add({"the ranks on other hosts", "trace each host, and give gpupath compare all the reports"});
+      if (series.nodes > 1 && !(report.collective && report.collective->network_bytes_per_second))
+        add({"collectives against the network's rate", "gpupath explain REPORT --network RATE gives it"});
+    }
+  }
+  return gaps + Gaps{{"the machine itself", "gpupath check measures its links, and reads its errors"}};
+}
+
 }  // namespace
 
 std::vector<NotChecked> not_checked(const Report& report) {
@@ -202,6 +233,7 @@ std::vector<NotChecked> not_checked(const Report& report) {
   if (scope == Scope::forecast || scope == Scope::placement) return {{"the machine itself", "nothing was run on it"}};
   if (report.fleet) return not_checked_in(*report.fleet);
   if (report.pair_tests) return gaps_of_pairs(report);
+  if (scope == Scope::program && report.traces) return gaps_of_traces(report);
   Gaps gaps;
   if (report.baseline && report.baseline->compared == 0)
     gaps.push_back({"speed against the baseline", "the two reports have no measurement in common"});

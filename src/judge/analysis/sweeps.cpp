@@ -157,6 +157,15 @@ Rows rows_of(const Report& report, const Sweep& sweep) {
   return rows;
 }
 
+std::optional<BusRange> bus_range(const Report& report, Operation operation, int ranks, int nodes, std::uint64_t bytes) {
+  constexpr int most_ranks = 1 << 20;
+  if (ranks > most_ranks || bytes == 0) return std::nullopt;
+  const auto setup = setup_of(report, {.collective = std::string(name_of(operation)), .ranks = ranks, .nodes = nodes});
+  if (!setup || !knows_every_link(setup->usual) || !knows_every_link(setup->slowest)) return std::nullopt;
+  const Plateau plateau = plateau_at({.bytes = bytes}, *setup);
+  return BusRange{plateau.usual, plateau.floor};
+}
+
 void set_sweep_ranges(Report& report) {
   auto sweeps = report.collective ? report.collective->sweeps : std::vector<Sweep>{};
   if (const Rows own = rows_of(report, Sweep{}); !own.empty())

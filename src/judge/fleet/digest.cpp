@@ -153,6 +153,7 @@ Digest digest(const Report& report, const std::string& file, Catalogue& catalogu
               .started = report.run.started,
               .verdict = report.verdict,
               .simulated = machine.simulated,
+              .is_trace = report.traces.has_value(),
               .virtual_machine = machine.virtual_machine.is(true),
               .models = join({models.begin(), models.end()}, " + "),
               .gpus = static_cast<int>(machine.gpus.size()),

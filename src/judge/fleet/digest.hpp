@@ -62,6 +62,7 @@ struct Digest {
   std::optional<std::string> started;
   Verdict verdict = Verdict::unknown;
   bool simulated = false;
+  bool is_trace = false;
   bool virtual_machine = false;
   std::string models;  ///< of its GPUs, without their number
   int gpus = 0;

@@ -54,6 +54,20 @@ inline constexpr double kernel_floor = 0.8;
 /// What starting and timing one transfer can add to it.
 inline constexpr double transfer_overhead_seconds = 15e-6;
 
+// A traced program.
+/// Pinned copies over PCIe 3 ×16, for a GPU whose link is not known.
+inline constexpr double slowest_usual_host_rate = 12e9;
+/// `gpupath read` from the page cache: 4 GB in 1.23 CPU-seconds, and 0.75 to 0.9 of a pinned copy's rate, on H100 VMs.
+inline constexpr double cached_read_for_a_core = 3e9;
+inline constexpr double cached_read_share = 0.7;
+inline constexpr double fastest_cached_read = 45e9;
+/// Loaders get 1 GB/s and more from cached pages, even with a fault for each 4 KiB.
+inline constexpr double slowest_cached_load = 0.3e9;
+/// A page fault that goes to a flash drive: 60 µs on a virtio disk, and NVMe data sheets give 60 to 90.
+inline constexpr double shortest_drive_wait = 50e-6;
+/// Repeats of one cold read differ by a third on cloud disks.
+inline constexpr double near_drive_share = 0.67;
+
 // All-reduce.
 /// What a ring keeps of a PCIe link across PIX, PXB, PHB, NODE and SYS. It ranks routes, and is no measurement.
 inline constexpr std::array pcie_distance_share{1.0, 0.95, 0.9, 0.85, 0.6};

@@ -9,6 +9,8 @@ using Check = Findings(const Report&);
 
 // bandwidth.cpp
 Check bandwidth_low;
+// ../losses/
+Check pageable_copies, small_copies, copies_slow, file_read_slow, gpu_starved, rank_late;
 // capture.cpp
 Check capture_incomplete, file_skipped, capture_mismatch, data_unverified, route_unknown, not_measured;
 // collective.cpp

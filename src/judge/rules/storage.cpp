@@ -75,7 +75,8 @@ bool is_on(const std::string& value) {
   return word == "on" || word == "true" || word == "yes" || word == "1";
 }
 
-Finding bypassed(const Storage& storage) {
+/// Nothing, unless something shows that the program meant to use cuFile.
+Findings bypassed(const Storage& storage) {
   const TracedCommand& traced = *storage.traced;
   Finding finding{.severity = Severity::warn,
                   .evidence = "The command made no cuFile request. ",
@@ -83,7 +84,7 @@ Finding bypassed(const Storage& storage) {
   const auto because = [&](const std::string& cause, std::string fix) {
     finding.evidence += cause;
     finding.fix = std::move(fix);
-    return finding;
+    return Findings{finding};
   };
   if (const auto* mode = find_setting(traced.variables, "KVIKIO_COMPAT_MODE"); mode != nullptr && is_on(*mode)) {
     return because(fmt::format("KVIKIO_COMPAT_MODE={} keeps KvikIO away from it.", *mode),
@@ -103,11 +104,7 @@ Finding bypassed(const Storage& storage) {
         "wherever /run/udev or libcufile is missing.",
         "set KVIKIO_COMPAT_MODE=off to make KvikIO say what stops it");
   }
-  // Nothing suggests that it meant to use cuFile.
-  finding.severity = Severity::info;
-  finding.cost.clear();
-  return because(traced.uses_cuda ? "Whatever it read into a GPU went by POSIX." : "It was not seen to use CUDA.",
-                 "nothing, unless it should use GPUDirect Storage");
+  return {};
 }
 
 }  // namespace
@@ -175,7 +172,7 @@ Findings gds_path_unknown(const Report& report) {
 Findings cufile_bypassed(const Report& report) {
   if (!report.storage) return {};
   const Storage& storage = *report.storage;
-  if (storage.traced && storage.traced->observed && storage.traffic.empty()) return {bypassed(storage)};
+  if (storage.traced && storage.traced->observed && storage.traffic.empty()) return bypassed(storage);
   const Seen seen = gather(report);
   if (!storage.options || storage.options->compat_mode != "on" || storage.options->compare || seen.only_from_memory)
     return {};
@@ -185,6 +182,9 @@ Findings cufile_bypassed(const Report& report) {
 }
 
 Findings trace_blind(const Report& report) {
+  if (report.traces && std::ranges::any_of(*report.traces, [](const Trace& one) { return one.seconds <= 0; })) {
+    return {{.evidence = "The command ended before the delay did.", .fix = "give a shorter --delay", .leaves_unanswered = true}};
+  }
   if (!report.storage || !report.storage->traced || report.storage->traced->observed) return {};
   return {{.evidence = "The trace library was never loaded, as happens in a static or set-user-ID program.",
            .leaves_unanswered = true}};

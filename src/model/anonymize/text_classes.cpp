@@ -61,6 +61,17 @@ constexpr ClassedKeys classed_keys[] = {
     {"not_measured", TextClass::read, "name"},
     {"not_measured", TextClass::message, "value"},
 
+    {"traces", TextClass::host, "host"},
+    {"copies", TextClass::endpoint, "from to"},
+    {"reads losses", TextClass::file, "file"},
+    {"sites", TextClass::secret, "place"},
+    {"losses", TextClass::secret, "site"},
+    {"idle series", TextClass::secret, "process"},
+    {"idle", TextClass::secret, "busiest_thread"},
+    {"series", TextClass::secret, "communicator"},
+    {"losses", TextClass::open, "what fix"},
+    {"losses", TextClass::host, "hosts"},
+
     {"capture", TextClass::conflict, "conflicts"},
     {"capture", TextClass::open, "assumptions"},
     {"sources nodes unreadable skipped place", TextClass::file, "file"},

@@ -23,6 +23,7 @@ std::string svg_text(double x, double y, std::string_view text, std::string_view
 extern const std::string_view style;
 
 // The sections.
+std::string losses(const Report& report);
 std::string topology(const Report& report);
 std::string expectations(const Report& report);
 std::string heat_maps(const Report& report, Kind kind);

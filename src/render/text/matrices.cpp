@@ -61,7 +61,7 @@ std::string matrices_section(const Report& report, const Terminal& terminal) {
 }
 
 std::string analysis_section(const Report& report, const Terminal& terminal) {
-  const auto& [paths, domains, standouts, plateaus] = report.analysis;
+  const auto& [paths, domains, standouts, plateaus, losses] = report.analysis;
   const bool pairs = std::ranges::any_of(
       paths, [](const Path& path) { return gpu_index(path.from) && gpu_index(path.to) && path.from != path.to; });
   if (!pairs && !domains) {

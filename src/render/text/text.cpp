@@ -55,7 +55,9 @@ std::string text(const Report& report, const Terminal& terminal, bool everything
       scope == Scope::capture && report.analysis.paths.empty() &&
       ((!report.collective && !report.storage) ||
        std::ranges::any_of(report.machine.pairs, [](const Pair& pair) { return pair.link.known(); }));
-  std::string page = verdict_line(report, terminal) + capture_section(report, terminal);
+  std::string page = verdict_line(report, terminal) + losses_section(report, terminal, everything);
+  // A trace's own source is only NCCL's log.
+  if (scope != Scope::program) page += capture_section(report, terminal);
   if (everything || scope == Scope::topology || only_topology) page += topology_section(report, terminal);
   if (everything) page += identity_section(report, terminal);
   if (everything || scope == Scope::health) page += health_section(report, terminal);
@@ -71,7 +73,7 @@ std::string text(const Report& report, const Terminal& terminal, bool everything
   return page + storage_section(report, terminal) + pair_tests_section(report, terminal) +
          collective_section(report, terminal) + fleet_section(report, terminal, everything) +
          findings_section(report.findings, terminal) +
-         not_checked_section(report, terminal, everything || scope == Scope::health);
+         not_checked_section(report, terminal, everything || scope == Scope::health || scope == Scope::program);
 }
 
 }  // namespace gpupath::render

@@ -12,6 +12,7 @@ std::string text(const Report& report, const Terminal& terminal, bool everything
 
 // The sections. Each is empty where the report holds nothing for it, and otherwise starts with a blank line.
 std::string paths_section(const Report& report, const Terminal& terminal);
+std::string losses_section(const Report& report, const Terminal& terminal, bool everything);
 std::string crowds_section(const Report& report, const Terminal& terminal);
 std::string topology_section(const Report& report, const Terminal& terminal);
 std::string health_section(const Report& report, const Terminal& terminal);

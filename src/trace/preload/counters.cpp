@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <ctime>
 
 #include "nvidia/cufile_stats.hpp"
+#include "trace/events.hpp"
 #include "trace/preload/preload.hpp"
 
 namespace gpupath::trace {
@@ -72,9 +72,9 @@ void look_locked() {
   if (read_stats(stats.data()).err != CU_FILE_SUCCESS) return;
   if (gpu_count == 0) list_gpus();
   for (int i = 0; i < gpu_count; ++i) {
-    const auto now = stats.of(gpus[i].uuid).value_or(nvidia::CuFileGpuCounts{});
-    add_gain(record().reads, now.reads, gpus[i].last.reads);
-    add_gain(record().writes, now.writes, gpus[i].last.writes);
+    const auto counts = stats.of(gpus[i].uuid).value_or(nvidia::CuFileGpuCounts{});
+    add_gain(record().reads, counts.reads, gpus[i].last.reads);
+    add_gain(record().writes, counts.writes, gpus[i].last.writes);
   }
 }
 
@@ -100,12 +100,6 @@ void start_statistics() {
   if (nvidia::statistics_would_crash(record().cufile_version, skips_topology, variable)) return;
   if (cufile("cuFileSetStatsLevel", 3)) cufile("cuFileStatsStart");
   read_stats = reinterpret_cast<decltype(read_stats)>(loaded_function(counted_library, "cuFileGetStatsL3"));
-}
-
-std::int64_t nanoseconds() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
 }  // namespace
@@ -138,10 +132,10 @@ void look_at_counters() {
 }
 
 void glance_at_counters() {
-  const std::int64_t start = nanoseconds();
+  const std::int64_t start = now();
   if (start < next_glance || counting_in != getpid() || pthread_mutex_trylock(&mutex) != 0) return;
   look_locked();
-  next_glance = start + 100 * (nanoseconds() - start);
+  next_glance = start + 100 * (now() - start);
   pthread_mutex_unlock(&mutex);
 }
 

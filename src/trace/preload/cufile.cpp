@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "trace/preload/counters.hpp"
+#include "trace/preload/files.hpp"
 #include "trace/preload/preload.hpp"
 
 // cufile.h maps this name to its second version, and both are wrapped.
@@ -78,6 +79,13 @@ void count(TraceRecord::Side& side, ssize_t moved) {
   glance_at_counters();
 }
 
+auto after_read(CUfileHandle_t handle, const void* caller) {
+  return [=, start = now()](ssize_t moved) {
+    tell_cufile_read(handle, start, moved, caller);
+    count(record().reads, moved);
+  };
+}
+
 /// The result comes later, in memory that the program may have freed by the time that we could look.
 void count_in_stream(TraceRecord::Side& side, CUfileError_t status) {
   std::atomic_ref(record().uses_streams) = true;
@@ -121,7 +129,11 @@ GPUPATH_EXPORT CUfileError_t cuFileDriverClose_v2() {
 }
 
 GPUPATH_EXPORT CUfileError_t cuFileHandleRegister(CUfileHandle_t* handle, CUfileDescr_t* description) {
-  return pass_on<cuFileHandleRegister>(__func__, after_register, handle, description);
+  const auto after = [=](CUfileError_t status) {
+    after_register(status);
+    if (status.err == CU_FILE_SUCCESS) name_cufile(*handle, description->handle.fd, called);
+  };
+  return pass_on<cuFileHandleRegister>(__func__, after, handle, description);
 }
 
 GPUPATH_EXPORT void cuFileHandleDeregister(CUfileHandle_t handle) {
@@ -130,7 +142,7 @@ GPUPATH_EXPORT void cuFileHandleDeregister(CUfileHandle_t handle) {
 }
 
 GPUPATH_EXPORT ssize_t cuFileRead(CUfileHandle_t handle, void* base, size_t size, off_t offset, off_t within) {
-  const auto after = [](ssize_t moved) { count(record().reads, moved); };
+  const auto after = after_read(handle, __builtin_return_address(0));
   return pass_on<cuFileRead>(__func__, after, handle, base, size, offset, within);
 }
 
@@ -141,7 +153,7 @@ GPUPATH_EXPORT ssize_t cuFileWrite(CUfileHandle_t handle, const void* base, size
 
 GPUPATH_EXPORT ssize_t cuFileReadv(CUfileHandle_t handle, const CUfileIOVec* parts, size_t part_count, off_t offset,
                                    unsigned flags) {
-  const auto after = [](ssize_t moved) { count(record().reads, moved); };
+  const auto after = after_read(handle, __builtin_return_address(0));
   return pass_on<cuFileReadv>(__func__, after, handle, parts, part_count, offset, flags);
 }
 
@@ -188,8 +200,6 @@ GPUPATH_EXPORT CUfileError_t cuFileBatchIOGetStatus(CUfileBatchHandle_t batch, u
 }
 
 void* gpupath::trace::cufile_wrapper(const char* name) {
-  // A sanitizer looks its functions up before it can serve strcmp.
-  if (name[0] != 'c' || name[1] != 'u' || name[2] != 'F') return nullptr;
 #define GPUPATH_WRAPS(function) \
   if (std::strcmp(name, #function) == 0) return reinterpret_cast<void*>(function)
   GPUPATH_WRAPS(cuFileDriverOpen);

@@ -20,6 +20,22 @@ Dlsym loaders_dlsym() {
   return found;
 }
 
+/// A sanitizer looks its functions up before it can serve strcmp, or run the code that it checks.
+void* wrapper_for(const char* name) {
+  if (name[0] != 'c' || name[1] != 'u') return nullptr;
+  return name[2] == 'F' ? cufile_wrapper(name) : name[2] == 'p' ? cupti_wrapper(name) : nullptr;
+}
+
+Segment segment_of(const dl_phdr_info& library, const void* address) {
+  for (int i = 0; i < library.dlpi_phnum; ++i) {
+    const auto& part = library.dlpi_phdr[i];
+    const std::uintptr_t start = library.dlpi_addr + part.p_vaddr;
+    if (part.p_type == PT_LOAD && reinterpret_cast<std::uintptr_t>(address) - start < part.p_memsz)
+      return {start, start + part.p_memsz};
+  }
+  return {};
+}
+
 /// Goes through the loaded objects until `accepts` one, and gives its name. The program's own is empty.
 template <class Test>
 const char* find_library(const Test& accepts) {
@@ -39,7 +55,7 @@ const char* find_library(const Test& accepts) {
 /// The function as a library or those that it needs define it, unless that is our own.
 void* defined_for(const char* library, const char* name) {
   void* const found = loaded_function(library, name);
-  return found == cufile_wrapper(name) ? nullptr : found;
+  return found == wrapper_for(name) ? nullptr : found;
 }
 
 /// As the loader binds a name: first among the libraries that all share, then among the caller's own.
@@ -50,13 +66,13 @@ void* bound_for(const void* caller, const char* name) {
 }
 
 /// The hook jumps here, so the return address is the program's.
-void* dlsym_for_cufile(void* handle, const char* name) {
+void* dlsym_for_wrapped(void* handle, const char* name) {
   const void* const caller = __builtin_return_address(0);
-  void* const wrapper = cufile_wrapper(name);
+  void* const wrapper = wrapper_for(name);
   void* const reached = unwrapped_function(name, caller);
   void* const own = handle == RTLD_DEFAULT ? bound_for(caller, name) : nullptr;
   void* found = real_dlsym(handle, name);
-  // Without cuFile, the program must not find our wrapper and take it for the real one.
+  // Without the library, the program must not find our wrapper and take it for the real one.
   if (found == wrapper) found = own != nullptr ? own : real_dlsym(RTLD_NEXT, name);
   // A process can hold several copies of cuFile, and the wrapper must lead to the one that was asked for.
   return found != nullptr && found == reached ? wrapper : found;
@@ -78,13 +94,17 @@ void* loaded_function(const char* soname, const char* name) {
 }
 
 const char* library_at(const void* address) {
-  return find_library([at = reinterpret_cast<std::uintptr_t>(address)](const dl_phdr_info& library) {
-    for (int i = 0; i < library.dlpi_phnum; ++i) {
-      const auto& segment = library.dlpi_phdr[i];
-      if (segment.p_type == PT_LOAD && at - library.dlpi_addr - segment.p_vaddr < segment.p_memsz) return true;
-    }
-    return false;
-  });
+  return find_library([&](const dl_phdr_info& library) { return segment_of(library, address).end != 0; });
+}
+
+const char* library_named(const char* part) {
+  return find_library([&](const dl_phdr_info& library) { return std::strstr(library.dlpi_name, part) != nullptr; });
+}
+
+Segment segment_at(const void* address) {
+  Segment found{};
+  find_library([&](const dl_phdr_info& library) { return (found = segment_of(library, address)).end != 0; });
+  return found;
 }
 
 void* unwrapped_function(const char* name, const void* caller) {
@@ -106,8 +126,8 @@ void* unwrapped_function(const char* name, const void* caller) {
 
 extern "C" __attribute__((used)) void* gpupath_choose_dlsym(void* handle, const char* name) {
   using namespace gpupath::trace;
-  const bool ours = handle != RTLD_NEXT && name != nullptr && cufile_wrapper(name) != nullptr;
-  return reinterpret_cast<void*>(ours ? dlsym_for_cufile : loaders_dlsym());
+  const bool ours = handle != RTLD_NEXT && name != nullptr && wrapper_for(name) != nullptr;
+  return reinterpret_cast<void*>(ours ? dlsym_for_wrapped : loaders_dlsym());
 }
 
 // dlsym tells its caller by the return address, so the hook must jump to it, with the stack as it came.

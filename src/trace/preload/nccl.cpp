@@ -10,9 +10,8 @@
 #include <string_view>
 #include <utility>
 
+#include "trace/preload/events.hpp"
 #include "trace/preload/preload.hpp"
-
-extern char** environ;
 
 namespace gpupath::trace {
 namespace {
@@ -63,7 +62,7 @@ unsigned users_kinds() {
   return kinds;
 }
 
-bool is_in_nccl(void* address) {
+bool is_in_nccl(const void* address) {
   const char* library = library_at(address);
   if (library == nullptr) return false;
   const char* slash = std::strrchr(library, '/');
@@ -138,6 +137,7 @@ ssize_t take_message(void* /*cookie*/, const char* data, std::size_t size) {
 }
 
 FILE* open_our_stream() {
+  if (phase() != Phase::ended) send(Told{Status::nccl_asked});
   log.wanted = users_kinds();
   const char* pattern = (log.wanted & ~version) != 0 ? real_getenv("NCCL_DEBUG_FILE") : nullptr;
   log.users = pattern != nullptr ? open_users_file(pattern) : nullptr;
@@ -148,33 +148,32 @@ FILE* open_our_stream() {
 
 bool is_our_stream(const char* path) { return path != nullptr && std::strcmp(path, our_stream) == 0; }
 
+/// NCCL loads one profiler. The user's comes first, whether it is named or is there under NCCL's default name.
+char* profiler_plugin(char* users) {
+  if (phase() == Phase::ended) return users;
+  const bool has_one = users != nullptr || dlopen("libnccl-profiler.so", RTLD_LAZY) != nullptr;
+  dlerror();
+  send(Told{has_one ? Status::nccl_yielded : Status::nccl_asked});
+  return has_one ? users : const_cast<char*>(library_at(our_stream));
+}
+
 }  // namespace
 
-/// By hand, since getenv is called before a sanitizer can serve the string functions.
-char* real_getenv(const char* name) {
-  for (char** entry = environ; entry != nullptr && *entry != nullptr && *name != '\0'; ++entry) {
-    std::size_t same = 0;
-    while (name[same] != '\0' && name[same] == (*entry)[same]) ++same;
-    if (name[same] == '\0' && (*entry)[same] == '=') return *entry + same + 1;
-  }
-  return nullptr;
+char* nccl_variable(const char* name, const void* caller) {
+  const bool is_profiler = std::strcmp(name, "NCCL_PROFILER_PLUGIN") == 0;
+  if ((!is_profiler && std::strncmp(name, "NCCL_DEBUG", 10) != 0) || !is_in_nccl(caller)) return real_getenv(name);
+  if (is_profiler) return profiler_plugin(real_getenv(name));
+  if (std::strcmp(name, "NCCL_DEBUG_FILE") == 0) return const_cast<char*>(our_stream);
+  const unsigned wanted = users_kinds();
+  const bool needs_raising = (users_level() & information) == 0 && (wanted & unheard_of) == 0;
+  if (needs_raising && std::strcmp(name, "NCCL_DEBUG") == 0) return const_cast<char*>("INFO");
+  if ((wanted & (information | details)) == 0 && std::strcmp(name, "NCCL_DEBUG_SUBSYS") == 0) return nullptr;
+  return real_getenv(name);
 }
 
 }  // namespace gpupath::trace
 
 using namespace gpupath::trace;
-
-GPUPATH_EXPORT char* getenv(const char* name) noexcept {
-  const bool may_be_ours = name[0] == 'N' && name[1] == 'C' && std::strncmp(name, "NCCL_DEBUG", 10) == 0;
-  if (may_be_ours && is_in_nccl(__builtin_return_address(0))) {
-    if (std::strcmp(name, "NCCL_DEBUG_FILE") == 0) return const_cast<char*>(our_stream);
-    const unsigned wanted = users_kinds();
-    const bool needs_raising = (users_level() & information) == 0 && (wanted & unheard_of) == 0;
-    if (needs_raising && std::strcmp(name, "NCCL_DEBUG") == 0) return const_cast<char*>("INFO");
-    if ((wanted & (information | details)) == 0 && std::strcmp(name, "NCCL_DEBUG_SUBSYS") == 0) return nullptr;
-  }
-  return real_getenv(name);
-}
 
 GPUPATH_EXPORT FILE* fopen(const char* path, const char* mode) {
   static std::atomic<Fopen> next{nullptr};

@@ -1,7 +1,10 @@
 #pragma once
 // What the parts of the preloaded library share. Nothing here may throw, print, or need the C++ runtime.
 
+#include <sys/types.h>
+
 #include <cerrno>
+#include <cstddef>
 
 #include "trace/record.hpp"
 
@@ -16,11 +19,34 @@ char* real_getenv(const char* name);
 void* loaded_function(const char* soname, const char* name);
 /// The name under which the library that holds an address was loaded; else null.
 const char* library_at(const void* address);
-/// The cuFile function that code at `caller` would have reached without us. Null only if the process has none.
+/// The name of the first loaded library that has this in it; else null.
+const char* library_named(const char* part);
+/// The loaded part of a library that holds an address; else an empty one.
+struct Segment {
+  std::uintptr_t start, end;
+};
+Segment segment_at(const void* address);
+/// The function of cuFile or CUPTI that code at `caller` would have reached without us. Null only if the process has none.
 void* unwrapped_function(const char* name, const void* caller);
 
 /// Our wrapper for one of cuFile's functions; null for any other name.
 void* cufile_wrapper(const char* name);
+/// The functions of CUPTI that have a wrapper.
+#define GPUPATH_CUPTI_FUNCTIONS(EACH)          \
+  EACH(cuptiSubscribe)                         \
+  EACH(cuptiSubscribe_v2)                      \
+  EACH(cuptiActivityRegisterCallbacks)         \
+  EACH(cuptiActivityRegisterTimestampCallback) \
+  EACH(cuptiActivityEnable)                    \
+  EACH(cuptiFinalize)
+void* cupti_wrapper(const char* name);
+
+// What the hooks of early.cpp pass on, once the process has started.
+char* nccl_variable(const char* name, const void* caller);
+using MapFunction = void* (*)(void*, std::size_t, int, int, int, off_t);
+void* map_and_tell(MapFunction map, void* near, std::size_t size, int protection, int flags, int descriptor,
+                   off_t offset, const void* caller);
+void tell_unmapping(void* address, std::size_t size);
 
 /// Makes a new file in the trace's folder. Negative if it cannot.
 int make_trace_file(const char* prefix);

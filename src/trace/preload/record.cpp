@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "trace/preload/events.hpp"
 #include "trace/preload/preload.hpp"
 
 namespace gpupath::trace {
@@ -37,12 +37,7 @@ TraceRecord* map_new_record() {
   return memory == MAP_FAILED ? &unsaved : static_cast<TraceRecord*>(memory);
 }
 
-bool has_loaded(const char* part_of_name) {
-  const auto matches = [](dl_phdr_info* library, std::size_t, void* part) {
-    return static_cast<int>(std::strstr(library->dlpi_name, static_cast<const char*>(part)) != nullptr);
-  };
-  return dl_iterate_phdr(matches, const_cast<char*>(part_of_name)) != 0;
-}
+bool has_loaded(const char* part_of_name) { return library_named(part_of_name) != nullptr; }
 
 __attribute__((constructor)) void begin() {
   const KeepErrno keep;
@@ -52,6 +47,7 @@ __attribute__((constructor)) void begin() {
   PathBuffer path;
   if (!in_folder(path, trace_sign_of_life, "")) return;
   if (const int file = open(path.data(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600); file >= 0) close(file);
+  if (in_folder(path, trace_channel, "")) attach(path.data());
 }
 
 /// A process that never called cuFile leaves a record only if it might have.
