@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Unpacks parts of CUDA from NVIDIA's Python packages into FOLDER/nvidia. It needs no root.
-#   scripts/fetch_nvidia.sh FOLDER [cuda] [nvml] [cufile] [nccl]
+#   scripts/fetch_nvidia.sh FOLDER [cuda] [nvml] [cufile] [nccl] [cupti]
 set -euo pipefail
 deps=$1
 declare -A wheels_of=(
@@ -8,6 +8,7 @@ declare -A wheels_of=(
   [nvml]=nvidia-nvml-dev==13.0.87
   [cufile]=nvidia-cufile==1.15.1.6
   [nccl]=nvidia-nccl-cu13==2.28.9
+  [cupti]=nvidia-cuda-cupti==13.0.85
 )
 wheels=()
 for part in "${@:2}"; do read -ra more <<<"${wheels_of[$part]}" && wheels+=("${more[@]}"); done

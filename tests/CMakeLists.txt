@@ -53,4 +53,4 @@ gpupath_add_subdirectories(${CMAKE_CURRENT_SOURCE_DIR})
 
 # What the tests with the label "threads" run.
 add_custom_target(threaded)
-add_dependencies(threaded gpupath_program gpupath_preload sim test_collective test_io test_live)
+add_dependencies(threaded gpupath_program gpupath_preload sim test_collective test_io test_live test_trace)

@@ -30,7 +30,7 @@ def test_a_wheel_gives_the_module_and_the_command(tmp_path):
     (tmp_path / "data").write_bytes(b"hello")
     program = "import gpupath; b = bytearray(9); print(gpupath.File('data').read(b), b[:5].decode())"
     output = run(programs / "gpupath", "trace", "--", programs / "python", "-c", program, cwd=tmp_path)
-    assert "5 hello" in output and "cufile-bypassed" in output
+    assert "5 hello" in output and "traced" in output
     assert {"py.typed", "_native.pyi"} <= {path.name for path in tmp_path.glob("venv/lib/*/site-packages/gpupath/*")}
 
 

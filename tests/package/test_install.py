@@ -20,7 +20,7 @@ def test_the_installed_tree_serves_find_package_and_trace_after_a_move(build_dir
     run("cmake", "--build", tmp_path / "build")
     (tmp_path / "data").write_bytes(bytes(12345))
     output = run(prefix / "bin/gpupath", "trace", "--", tmp_path / "build/read_file", tmp_path / "data")
-    assert "12345 bytes by buffered: 0 direct, 1 POSIX" in output and "cufile-bypassed" in output
+    assert "12345 bytes by buffered: 0 direct, 1 POSIX" in output and "traced" in output
 
 
 def test_the_library_exports_only_its_interface(build_dir):

@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import subprocess
@@ -7,23 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
-from sim import machines
 
-
-@pytest.fixture
-def trace(gpupath, simulate, tmp_path):
-    """Gives the command's result, and the report."""
-    (tmp_path / "data").write_bytes(os.urandom(1 << 20))
-    (tmp_path / "tmp").mkdir()
-    machine = {**simulate(machines.one_gpu()), "TMPDIR": str(tmp_path / "tmp")}
-
-    def run(*command, stdin=None, **variables):
-        options = ["trace", "--format", "json", "--output", "report.json", "--"]
-        result = gpupath(*options, *command, env={**machine, **variables}, cwd=tmp_path, stdin=stdin)
-        assert not list((tmp_path / "tmp").iterdir())
-        return result, json.loads((tmp_path / "report.json").read_text())
-
-    return run
+if os.environ.get("GPUPATH_SANITIZE"):
+    pytest.skip("Python cannot load sanitized drivers", allow_module_level=True)
 
 
 @pytest.fixture
@@ -107,7 +92,7 @@ def test_a_bypass_names_the_setting_that_the_program_had(trace, reader):
     program = "import ctypes, os; os.environ['KVIKIO_COMPAT_MODE'] = 'ON'; ctypes.CDLL('libcuda.so.1')"
     bypassed = findings(trace(sys.executable, "-c", program)[1])["cufile-bypassed"]
     assert bypassed["severity"] == "warn" and "KVIKIO_COMPAT_MODE=ON" in bypassed["evidence"]
-    assert findings(trace("true")[1])["cufile-bypassed"]["severity"] == "info"
+    assert findings(trace("true")[1]) == {}
     result, report = trace(reader, "data", GPUPATH_SIM_CUFILE="register=5027")
     assert result.status == 3 and {"cufile-bypassed", "cufile-register-failed"} <= findings(report).keys()
 
@@ -151,7 +136,7 @@ def test_all_after_the_commands_first_word_is_the_commands(gpupath, tmp_path):
 
 def test_the_report_goes_to_standard_error(gpupath):
     result = gpupath("trace", "--", "echo", "hello")
-    assert result.out == "hello\n" and "cufile-bypassed" in result.err
+    assert result.out == "hello\n" and result.err.startswith("PASS")
     missing = gpupath("trace", "--", "no-such-program")
     assert missing.status == 127 and "no-such-program" in missing.err
 

@@ -1,5 +1,6 @@
 // Initialisation, devices and contexts.
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -99,6 +100,11 @@ extern "C" bool gpupath_sim_card_is_active(int card) {
 }
 
 CUresult cuInit(unsigned flags) {
+  [[maybe_unused]] static const int injected = [] {
+    const char* path = std::getenv("CUDA_INJECTION64_PATH");
+    void* library = path == nullptr ? nullptr : dlopen(path, RTLD_NOW);
+    return library == nullptr ? 0 : reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
+  }();
   const auto held = lock();
   require(flags == 0, "cuInit with flags");
   if (world().cuda_error != 0) return static_cast<CUresult>(world().cuda_error);

@@ -1,0 +1,111 @@
+"""The pricing of made-up traces, and how it is shown."""
+
+import json
+
+import pytest
+
+from judge.cases.trace import GB, copies, idle, reads, series, traced
+
+
+@pytest.fixture
+def explain(gpupath, tmp_path):
+    def run(*reports, command="explain", options=("--format", "json")):
+        for number, report in enumerate(reports):
+            (tmp_path / f"{number}.json").write_text(json.dumps(report))
+        return gpupath(command, *(tmp_path / f"{number}.json" for number in range(len(reports))), *options)
+
+    return run
+
+
+def losses(result):
+    return result.report["analysis"]["losses"]
+
+
+def test_losses_and_findings_are_ordered_by_what_they_lose(explain):
+    other = [{"place": "load.py:3", "share": 1}]
+    result = explain(traced(copies=[copies(2.8)], reads=[reads(3.4, sites=other)], idle=[idle(1)]))
+    ranked = [(loss["kind"], round(loss["seconds_lost"]), loss["at_most"]) for loss in losses(result)]
+    assert ranked == [("file_read", 3, False), ("pageable_copies", 2, False), ("idle_gpu", 1, True)]
+    assert [f["id"] for f in result.report["findings"][:3]] == ["file-read-slow", "pageable-copies", "gpu-starved"]
+    assert "/models/big/model.safetensors" in result.findings()["file-read-slow"]["evidence"]
+
+
+@pytest.mark.parametrize(("way", "memory", "seconds"), [("calls", "pageable", 4), ("mapping", "file", 3)])
+def test_a_loads_copies_are_part_of_it(explain, way, memory, seconds):
+    (load,) = losses(explain(traced(reads=[reads(3, way=way)], copies=[copies(1, memory=memory, size=8 * GB)])))
+    assert (load["kind"], load["seconds"]) == ("file_read", seconds)
+
+
+@pytest.mark.parametrize("more", [{"into_gpu": False}, {"waited_seconds": 4}, {"bytes": GB}])
+def test_computing_on_a_cached_mapping_is_no_slow_read(explain, more):
+    result = explain(traced(reads=[reads(9, way="mapping", **more)]))
+    assert (losses(result)[0]["seconds_lost"], result.report["verdict"]) == (0, "pass")
+
+
+def test_a_load_by_single_page_faults_is_named(explain):
+    row = reads(9, 2e9, cold=True, way="mapping", into_gpu=False, bytes=GB, drive_bytes=GB, requests=GB // 4096)
+    finding = explain(traced(reads=[row])).findings()["file-read-slow"]
+    assert "read-ahead" in finding["evidence"] and "--compare" in finding["fix"]
+
+
+@pytest.mark.parametrize(
+    ("facts", "advice"),
+    [
+        ({"data_loader_share": 1, "children": 2, "children_load": 1}, "num_workers"),
+        ({"data_loader_share": 1, "children": 16, "children_load": 0.9}, "all cores are busy"),
+        ({"data_loader_share": 1, "children": 8, "busiest_thread_load": 0.95}, "fewer bytes"),
+        ({"drive_share": 0.8}, "read ahead"),
+        ({"running_share": 1}, "on the GPU"),
+    ],
+)
+def test_a_starved_gpus_advice_follows_what_the_host_did(explain, facts, advice):
+    finding = explain(traced(idle=[idle(4, **facts)])).findings()["gpu-starved"]
+    assert advice in finding["fix"] and finding["cost"].startswith("at most")
+
+
+def test_the_same_loss_on_several_gpus_is_one(explain):
+    (loss,) = losses(explain(traced(copies=[copies(5), {**copies(4), "to": "gpu1"}])))
+    assert loss["seconds"] == 5 and "1 like it" in loss["what"]
+
+
+@pytest.mark.parametrize("command", ["explain", "compare"])
+def test_hosts_are_joined_by_sequence_number_though_their_windows_differ(explain, command):
+    early = traced(series=[series(rank, 0.06, ranks=4, nodes=2) for rank in (0, 1)])
+    rows = [series(rank, seconds, 4, first=16, stretch=4, nodes=2) for rank, seconds in ((2, 0.06), (3, 0.01))]
+    late = traced(host="node-b", series=rows, idle=[idle(3, process="python3[10]")])
+    assert "the ranks on other hosts" in [gap["what"] for gap in explain(early).report["not_checked"]]
+    result = explain(early, late, command=command)
+    (finding,) = result.findings("warn").values()
+    assert (finding["id"], finding["subjects"][0], losses(result)[0]["site"]) == ("rank-late", "node-b", "train.py:12")
+    assert finding["seconds_lost"] == pytest.approx(64 * 0.05) and "rank 3" in finding["evidence"]
+    assert "the ranks on other hosts" not in [gap["what"] for gap in result.report["not_checked"]]
+
+
+def test_one_hosts_failure_fails_the_job(explain):
+    failed = traced(host="node-b")
+    failed["storage"]["traced"]["exit_status"] = 137
+    assert "job-failed" in explain(traced(), failed, command="compare").findings("fault")
+
+
+def test_waiting_beside_other_kernels_costs_nothing(explain):
+    result = explain(traced(series=[series(0, 0.05, exposed_share=0.01), series(1, 0.014, exposed_share=0.01)]))
+    assert result.report["verdict"] == "pass"
+
+
+def test_the_table_fits_a_screen_and_each_row_has_its_site_and_fix(explain):
+    rows = [reads(1 + n / 10, file=f"/models/{n}/weights.bin") for n in range(20)]
+    table = explain(traced(reads=rows), options=()).out.split("\n\n")[1].splitlines()
+    assert len(table) <= 20 and max(map(len, table)) <= 110 and table[-1] == "--verbose shows 12 more."
+    assert all("train.py:12" in row and "fix: " in fix for row, fix in zip(table[2:-1:2], table[3::2], strict=True))
+
+
+def test_users_names_stay_text_and_can_be_hidden(explain):
+    name = "/home/ada/<script>\x1b[2J"
+    sites = [{"place": name + ".py:3", "share": 1}]
+    report = traced(reads=[reads(3, file=name, sites=sites)], timeline=[{"reads": 1}, {"kernels": 0.5}])
+    page = explain(report, options=("--format", "html")).out
+    assert "<script>" not in page and "Where the time went" in page and "GPU computes" in page
+    assert "\x1b" not in explain(report, options=()).out
+    assert 'gpupath_lost_seconds{kind="file_read"' in explain(report, options=("--format", "prometheus")).out
+    hidden = explain(report, options=("--format", "json", "--anonymize")).out
+    assert not any(word in hidden for word in ("/ada", "script", "node-a"))

@@ -1,0 +1,79 @@
+// Logs, and calls a profiler, as NCCL does, for a made-up job of two ranks on one host.
+#include <dlfcn.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "nvidia/nccl_profiler.hpp"
+
+extern "C" void run_rank(int rank, const char* transport) {
+  const char* level = std::getenv("NCCL_DEBUG");
+  if (level == nullptr) return;
+  const char* path = std::getenv("NCCL_DEBUG_FILE");
+  FILE* log = path != nullptr ? std::fopen(path, "w") : stdout;
+  setvbuf(log, nullptr, _IONBF, 0);
+  const std::string self = std::to_string(rank);
+  const std::string other = std::to_string(1 - rank);
+  const std::string lead = "node:" + std::to_string(getpid()) + ":1 [" + self + "] ";
+  const auto say = [&](const std::string& line) { std::fwrite(line.data(), 1, line.size(), log); };
+  if (strcasecmp(level, "INFO") == 0) {
+    say(lead + "NCCL INFO NCCL version 2.28.9+cuda13.0\n");
+    say(lead + "NCCL INFO comm 0x1 rank " + self + " nRanks 2 nNodes 1 localRanks 2 localRank " + self + " MNNVL 0\n");
+    say(lead + "NCCL INFO Channel 00/0 : " + self + '[' + self + "] -> " + other + '[' + other + "] via " + transport +
+        '\n');
+  } else {
+    say("NCCL version 2.28.9+cuda13.0\n");
+  }
+  say('\n' + lead + "init.cc:1 NCCL WARN a made-up warning\n");
+  if (strcasecmp(level, "WARN") != 0) say('\n' + lead + "init.cc:2 NCCL ATTN a made-up notice\n");
+}
+
+namespace {
+
+template <class TypeBits, class Plugin>
+void run_through(const Plugin& plugin, void* context, const int& mask, int rank, int count, std::uint64_t nanoseconds) {
+  using namespace gpupath::nvidia::profiler;
+  constexpr int channels = 2;
+  for (int i = 0; i < count; ++i) {
+    Event<TypeBits> queued{.type = collective, .rank = rank};
+    queued.collective = {static_cast<std::uint64_t>(i), "AllGather", nullptr, nullptr, 1 << 20, 0, "ncclBfloat16", channels};
+    void* handle = nullptr;
+    if ((mask & collective) != 0) plugin.start_event(context, &handle, &queued);
+    if (handle != nullptr) plugin.stop_event(handle);
+    // The channels run a little apart.
+    for (std::uint64_t channel = 0; channel < channels && (mask & kernel_channel) != 0; ++channel) {
+      Event<TypeBits> running{.type = kernel_channel, .parent = handle};
+      running.kernel_channel.started = 1000 + channel;
+      const std::uint64_t stopped = 1000 + nanoseconds - channel;
+      void* own = nullptr;
+      plugin.start_event(context, &own, &running);
+      if (own != nullptr) plugin.note_state(own, kernel_channel_stopped, &stopped);
+      if (own != nullptr) plugin.stop_event(own);
+    }
+  }
+  plugin.finish(context);
+}
+
+}  // namespace
+
+/// Loads a profiler as NCCL does, by that version of the interface, and tells it of all-gathers of 4 MiB.
+extern "C" void run_collectives(int version, int rank, int count, int microseconds) {
+  using namespace gpupath::nvidia::profiler;
+  const char* name = std::getenv("NCCL_PROFILER_PLUGIN");
+  void* library = name == nullptr ? nullptr : dlopen(name, RTLD_NOW);
+  void* found = library == nullptr ? nullptr : dlsym(library, ("ncclProfiler_v" + std::to_string(version)).c_str());
+  static int mask = 0;
+  void* context = nullptr;
+  if (found != nullptr && version == 4) {
+    const auto& plugin = *static_cast<PluginV4*>(found);
+    plugin.start(&context, &mask, "world", 0xabc, 1, 2, rank, nullptr);
+    run_through<std::uint8_t>(plugin, context, mask, rank, count, microseconds * std::uint64_t{1000});
+  } else if (found != nullptr) {
+    const auto& plugin = *static_cast<PluginV5*>(found);
+    plugin.start(&context, 0xabc, &mask, "world", 1, 2, rank, nullptr);
+    run_through<std::uint64_t>(plugin, context, mask, rank, count, microseconds * std::uint64_t{1000});
+  }
+}
