@@ -19,7 +19,12 @@ from typing import Any
 PROGRAMS = Path(__file__).with_name("trace_programs.py")
 MIB = 1 << 20
 # The program with its options, and the most that tracing may cost it.
-COSTS = {"copy-bound": ("batches", 0.03), "pinned": ("batches --fixed", 0.03), "compute": ("compute", 0.03), "launches": ("launches", 0.1)}
+COSTS = {
+    "copy-bound": ("batches", 0.03),
+    "pinned": ("batches --fixed", 0.03),
+    "compute": ("compute", 0.03),
+    "launches": ("launches", 0.1),
+}
 # The program, and the kind of loss that must rank first.
 CAUSES = {
     "pageable": ("batches", "pageable_copies"),
@@ -87,13 +92,20 @@ class Bench:
         before, after = self.run(program, name, cold), self.run(f"{program} --fixed", f"{name}-fixed", cold)
         first = before.report["analysis"]["losses"][0]
         lost = first["seconds_lost"]
-        found = [[finding["id"] for finding in run.report["findings"] if "seconds_lost" in finding] for run in (before, after)]
-        what = f"{name}: first is {first['what']} at {first.get('site')}, {lost:.2f} s; findings {found[0]}, then {found[1]}"
+        found = [
+            [finding["id"] for finding in run.report["findings"] if "seconds_lost" in finding]
+            for run in (before, after)
+        ]
+        what = f"{name}: first is {first['what']} at {first.get('site')}, {lost:.2f} s"
+        what += f"; findings {found[0]}, then {found[1]}"
         met = say(what, first["kind"] == kind and not set(found[0][:1]) & set(found[1]))
         if first["at_most"] or not found[0]:
             print(f"{name}: no saving was claimed; traced, it took {before.seconds:.2f} s, then {after.seconds:.2f}")
             return met
-        slow, fast = ([self.run(one, cold=cold).seconds for _ in range(self.options.rounds)] for one in (program, f"{program} --fixed"))
+        slow, fast = (
+            [self.run(one, cold=cold).seconds for _ in range(self.options.rounds)]
+            for one in (program, f"{program} --fixed")
+        )
         saved = statistics.median(slow) - statistics.median(fast)
         what = f"{name}: the fix saves {saved:.2f} of {statistics.median(slow):.2f} s, {saved / lost:.2f} of the claim"
         return say(what, abs(saved - lost) <= lost / 3) and met
@@ -111,7 +123,10 @@ def main() -> int:
         bench = Bench(options, Path(folder))
         if {"warm", "cold", "torch.load"} & set(options.only):
             bench.run("make_model")
-        met = [bench.cost(name) if name in COSTS else bench.cause(name) if name in CAUSES else bench.memory() for name in options.only]
+        met = [
+            bench.cost(name) if name in COSTS else bench.cause(name) if name in CAUSES else bench.memory()
+            for name in options.only
+        ]
     return 0 if all(met) else 1
 
 

@@ -23,7 +23,9 @@ def trainer(width: int = 2048) -> Callable[[Any], Any]:
     """One step of a small classifier of images, warmed up."""
     nn = torch.nn
     layers = [layer for _ in range(4) for layer in (nn.Linear(width, width), nn.ReLU())]
-    model = nn.Sequential(nn.Conv2d(3, width, 16, 16), nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.LazyLinear(width), *layers)
+    model = nn.Sequential(
+        nn.Conv2d(3, width, 16, 16), nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.LazyLinear(width), *layers
+    )
     model.cuda()(torch.randn(2, 3, 32, 32, device="cuda"))
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
 
@@ -147,20 +149,19 @@ def make_model(options: argparse.Namespace) -> Work:
 
 
 def from_pretrained(options: argparse.Namespace) -> Work:
+    import accelerate
     from transformers import LlamaConfig, LlamaForCausalLM
 
     folder = options.folder / "model"
     if not options.fixed:
-        import accelerate  # noqa: F401 (transformers would import it within the timed part)
-
         return lambda: LlamaForCausalLM.from_pretrained(folder, dtype=torch.bfloat16, device_map="cuda")
     import gpupath
 
     def work() -> Any:
-        with torch.device("meta"):
+        with accelerate.init_empty_weights():
             model = LlamaForCausalLM(LlamaConfig.from_pretrained(folder))
         model.load_state_dict(gpupath.load_safetensors(folder), assign=True)
-        return model
+        return model.cuda()
 
     return work
 
@@ -173,7 +174,18 @@ def torch_load(options: argparse.Namespace) -> Work:
     return lambda: gpupath.load_safetensors(options.folder / "model")
 
 
-PROGRAMS = [batches, compute, launches, item, slow_loader, large_loader, late_rank, make_model, from_pretrained, torch_load]
+PROGRAMS = [
+    batches,
+    compute,
+    launches,
+    item,
+    slow_loader,
+    large_loader,
+    late_rank,
+    make_model,
+    from_pretrained,
+    torch_load,
+]
 
 
 def main() -> None:

@@ -164,7 +164,8 @@ constexpr Rule rules[] = {
      "cuFile's counters do not cover some requests, or gdsio's", "unknown",
      "cuFile counts paths from 1.15 (CUDA 13.0) on, or from 1.17 if it skips topology detection; never for Weka, "
      "GPFS or host buffers, nor for batches and vectors in compatibility mode; a killed process loses its last counts"},
-    {"cufile-bypassed", cufile_bypassed, Area::storage, Owner::user, "No request reached cuFile, although it was asked for", "warn",
+    {"cufile-bypassed", cufile_bypassed, Area::storage, Owner::user,
+     "No request reached cuFile, although it was asked for", "warn",
      "use --compat-mode auto, and unset KVIKIO_COMPAT_MODE"},
     {"trace-blind", trace_blind, Area::storage, Owner::user,
      "The trace library got into none of the command's processes, or the command ended before --delay", "unknown",

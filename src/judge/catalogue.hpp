@@ -10,7 +10,8 @@ namespace gpupath::judge {
 
 enum class Area { gpu, link, peer, network, storage, collective, job, trace, capture, fleet, toolkit };
 constexpr auto names(Area) {
-  return name_list("gpu", "link", "peer", "network", "storage", "collective", "job", "trace", "capture", "fleet", "toolkit");
+  return name_list("gpu", "link", "peer", "network", "storage", "collective", "job", "trace", "capture", "fleet",
+                   "toolkit");
 }
 
 /// Who can apply a fix.

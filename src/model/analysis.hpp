@@ -129,7 +129,7 @@ struct Analysis {
   std::vector<Path> paths;
   std::optional<LatencyDomains> latency_domains;
   std::vector<Standout> standouts;
-  std::vector<Plateau> plateaus;  ///< not saved
+  std::vector<Plateau> plateaus;            ///< not saved
   std::optional<std::vector<Loss>> losses;  ///< the largest first
 
   static void fields(auto& self, auto&& field) {

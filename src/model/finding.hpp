@@ -38,8 +38,8 @@ struct Finding {
   std::string cost;
   std::string fix;
   Who who = Who::user;
-  bool leaves_unanswered = false;  ///< the command's main question stays open, so the verdict is at best "unknown"
-  std::vector<Ends> paths;         ///< those that it slows or spoils
+  bool leaves_unanswered = false;      ///< the command's main question stays open, so the verdict is at best "unknown"
+  std::vector<Ends> paths;             ///< those that it slows or spoils
   std::optional<double> seconds_lost;  ///< of a traced program
 
   static void fields(auto& self, auto&& field) {

@@ -29,7 +29,8 @@ void time_drive(std::string_view path, const os::Emit& emit) {
     std::vector<std::jthread> readers;
     for (std::size_t i = 0; i < threads; ++i) {
       readers.emplace_back([&, into = memory.get() + i * piece] {
-        for (ssize_t got = 0; now() - start < longest && (got = pread(file.get(), into, piece, next.fetch_add(piece))) > 0;)
+        for (ssize_t got = 0;
+             now() - start < longest && (got = pread(file.get(), into, piece, next.fetch_add(piece))) > 0;)
           bytes += got;
       });
     }

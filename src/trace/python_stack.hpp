@@ -116,7 +116,9 @@ class Reader {
   class Bytes {
    public:
     Bytes(const Reader& reader, std::uint64_t object)
-        : memory_(reader.memory_), start_(object + 32), size_(std::min<std::uint64_t>(reader.word(object + 16), most)) {}
+        : memory_(reader.memory_),
+          start_(object + 32),
+          size_(std::min<std::uint64_t>(reader.word(object + 16), most)) {}
 
     bool ended() const { return next_ >= size_; }
     unsigned take() {

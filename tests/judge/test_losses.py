@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from judge.cases.trace import GB, copies, idle, reads, series, traced
 
 

@@ -24,7 +24,8 @@ TEST(Ring, DeliversEachWritersItemsOnceAndInOrder) {
   }
   std::array<int, 4> next{};
   while (next != std::array{each, each, each, each}) {
-    ring->drain(ring->head(), 600 * second, [&](int writer, auto item) { EXPECT_EQ(std::get<int>(item), next.at(writer)++); });
+    ring->drain(ring->head(), 600 * second,
+                [&](int writer, auto item) { EXPECT_EQ(std::get<int>(item), next.at(writer)++); });
     std::this_thread::yield();
   }
 }

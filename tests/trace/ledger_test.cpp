@@ -30,7 +30,8 @@ class Run : public testing::Test {
   void host_work(Nanos length, const std::string& place, bool warming_up = false) {
     for (Nanos done = 0; done < length; done += 5 * ms) {
       const Span span = pass(5 * ms);
-      ledger.add(gpu_process, Sample{.span = {span.start - ms, span.end - ms}, .place = place, .warming_up = warming_up});
+      ledger.add(gpu_process,
+                 Sample{.span = {span.start - ms, span.end - ms}, .place = place, .warming_up = warming_up});
     }
   }
   void name(std::uint64_t file, const std::string& path) {
@@ -147,7 +148,8 @@ TEST_F(Run, GapsSpentReadingAreTheFiles) {
 }
 
 TEST_F(Run, CollectivesAreSummedInAFewStretchesHoweverMany) {
-  for (std::uint32_t i = 0; i < 100'000; ++i) ledger.add(gpu_process, CollectiveRan{7, MiB, i % 2 == 0 ? ms : 9 * ms, i, 0, 2, 1, 0});
+  for (std::uint32_t i = 0; i < 100'000; ++i)
+    ledger.add(gpu_process, CollectiveRan{7, MiB, i % 2 == 0 ? ms : 9 * ms, i, 0, 2, 1, 0});
   kernel(second, true);
   const RankSeries series = finish().series.at(0);
   EXPECT_EQ(std::tuple(series.stretch, series.counts.size(), series.counts[1]), std::tuple(4096U, 25U, 4096U));
@@ -176,7 +178,8 @@ TEST_F(Run, NoOrderOfEventsLosesBytesOrWaitsLongerThanTheRun) {
   EXPECT_EQ(trace.copies.at(0).bytes, bytes);
   EXPECT_LE(trace.copies[0].waited_seconds, trace.copies[0].seconds);
   EXPECT_LE(trace.reads.at(0).waited_seconds, std::min(trace.reads[0].seconds, seconds_in(time - start)));
-  for (const Slice& slice : trace.timeline) EXPECT_LE(slice.kernels + slice.collectives + slice.copies + slice.reads, 1.003);
+  for (const Slice& slice : trace.timeline)
+    EXPECT_LE(slice.kernels + slice.collectives + slice.copies + slice.reads, 1.003);
 }
 
 TEST(Activity, AgreesWithCountingEveryMoment) {

@@ -51,8 +51,10 @@ def test_pageable_copies_rank_first_with_their_line(run):
 
 def test_a_copy_from_shared_memory_claims_no_saving(run):
     _, report = run("""
-        os.ftruncate(file := os.memfd_create("batch"), MIB)
-        shared = (ctypes.c_char * MIB).from_buffer(mmap.mmap(file, MIB))
+        import tempfile
+        file = tempfile.NamedTemporaryFile(dir="/dev/shm")
+        os.write(file.fileno(), bytes(MIB))
+        shared = (ctypes.c_char * MIB).from_buffer(mmap.mmap(file.fileno(), MIB))
         gpu.pretend_copy(shared, MIB, 1, 0, 50000)""")
     assert copies(report) == {("host", "gpu0", "shared"): 1} and first_loss(report)["at_most"]
 
@@ -122,7 +124,9 @@ def test_a_profiler_gets_cupti_at_its_first_try(run):
     ],
 )
 def test_without_cupti_the_rest_works_and_the_report_says_what_is_missing(run, more, why):
-    program = "gpu.pretend_copy(batch, MIB, 1, 0, 10); open('data', 'rb').read(); print(os.getenv('CUDA_INJECTION64_PATH'))"
+    program = (
+        "gpu.pretend_copy(batch, MIB, 1, 0, 10); open('data', 'rb').read(); print(os.getenv('CUDA_INJECTION64_PATH'))"
+    )
     result, report = run(program, **more)
     assert copies(report) == {} and report["traces"][0]["reads"][0]["bytes"] == 1 << 20
     assert why in gaps(report)["copies and idle GPUs"]

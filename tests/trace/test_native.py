@@ -38,7 +38,12 @@ def test_copies_reads_and_collectives_are_counted_and_named_by_symbol(native, tm
 def test_cufiles_reads_are_timed_once_with_their_file(native, tmp_path):
     result, report = native("reader", "data")
     (reads,) = report["traces"][0]["reads"]
-    assert (result.status, reads["file"], reads["way"], reads["bytes"]) == (0, str(tmp_path / "data"), "cufile", 1 << 20)
+    assert (result.status, reads["file"], reads["way"], reads["bytes"]) == (
+        0,
+        str(tmp_path / "data"),
+        "cufile",
+        1 << 20,
+    )
 
 
 @pytest.mark.parametrize("way", ["batch", "vector", "stream"])

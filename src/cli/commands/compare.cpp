@@ -26,10 +26,12 @@ class Compare : public Command {
     usage.examples = {"gpupath compare reports/", "gpupath compare before.json after.json",
                       "gpupath compare pair-logs/",
                       "gpupath compare reports/ --expect-nodes 'gpu[01-64]' --format hosts"};
-    usage.positionals("REPORT", paths_, "Saved reports, one job's traces, nccl-tests logs of two nodes each, or folders of them");
+    usage.positionals("REPORT", paths_,
+                      "Saved reports, one job's traces, nccl-tests logs of two nodes each, or folders of them");
     usage.option("--expect-nodes", "N|HOSTS", "It is a fault if one has no report: a count, a,b or gpu[01-08,12]",
                  [this](const auto& text) { expected_ = fleet::parse_expected_nodes(text); });
-    usage.option("--network", "RATE", "For logs and traces: the cards that a run used on one node, together and one way: 400Gb/s",
+    usage.option("--network", "RATE",
+                 "For logs and traces: the cards that a run used on one node, together and one way: 400Gb/s",
                  [this](const auto& text) { network_ = parse_rate(text); });
     output_.offer_hosts();
     output_.describe(usage);
@@ -57,7 +59,8 @@ class Compare : public Command {
     }
     if (!expected_.count && !output_.wants_hosts() && std::ranges::all_of(readings.nodes, &fleet::Digest::is_trace)) {
       report = import::read_files(files_in(readings));
-      if (network_) (report.collective ? *report.collective : report.collective.emplace()).network_bytes_per_second = network_;
+      if (network_)
+        (report.collective ? *report.collective : report.collective.emplace()).network_bytes_per_second = network_;
       return;
     }
     report.machine.simulated = std::ranges::any_of(readings.nodes, &fleet::Digest::simulated);

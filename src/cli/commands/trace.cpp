@@ -46,15 +46,17 @@ void add_trace(Report& report, Trace trace) {
 class TraceCommand : public Command {
   void describe(Usage& usage) override {
     usage.summary = "Run a program, and rank the seconds that its copies, reads and collectives lose";
-    usage.examples = {"gpupath trace -- python train.py",
-                      "gpupath trace --delay 5min --duration 30s --format json --output $(hostname).json -- torchrun train.py"};
+    usage.examples = {
+        "gpupath trace -- python train.py",
+        "gpupath trace --delay 5min --duration 30s --format json --output $(hostname).json -- torchrun train.py"};
     usage.positionals("COMMAND", command_, "The program and its arguments; gpupath's own options come first");
     usage.ends_with_command = true;
     usage.option("--delay", "TIME", "Start tracing this long after the command has started",
                  [this](const auto& text) { options_.delay = parse_duration(text); });
     usage.option("--duration", "TIME", "Report after tracing for this long, and let the command run on",
                  [this](const auto& text) { options_.duration = parse_duration(text); });
-    usage.flag("--no-cupti", options_.no_cupti, "Leave copies and idle GPUs out, for a profiler that is linked statically");
+    usage.flag("--no-cupti", options_.no_cupti,
+               "Leave copies and idle GPUs out, for a profiler that is linked statically");
     output_.describe(usage);
   }
 

@@ -214,13 +214,14 @@ Gaps gaps_of_traces(const Report& report) {
     if (trace.ran_on) add({"the rest of the run", "the command was still running at the end of --duration"});
     for (const TracedReads& reads : trace.reads) {
       const auto& rate = reads.drive_bytes_per_second;
-      if (!rate.known() && rate.unknown().why == Why::failed) add({"reads against the drive's rate", why_unknown(rate)});
+      if (!rate.known() && rate.unknown().why == Why::failed)
+        add({"reads against the drive's rate", why_unknown(rate)});
     }
     for (const RankSeries& series : trace.series) {
       if (std::ssize(ranks_seen[series.communicator]) < series.ranks)
         add({"the ranks on other hosts", "trace each host, and give gpupath compare all the reports"});
-      if (series.nodes > 1 && !(report.collective && report.collective->network_bytes_per_second))
-        add({"collectives against the network's rate", "gpupath explain REPORT --network RATE gives it"});
+      if (series.ranks > 1 && !bus_range(report, series.operation, series.ranks, series.nodes, 1))
+        add({"collectives against their range", "gpupath explain REPORT takes --gpu-model and --network RATE"});
     }
   }
   return gaps + Gaps{{"the machine itself", "gpupath check measures its links, and reads its errors"}};

@@ -4,6 +4,7 @@
 
 #include "base/units.hpp"
 #include "judge/analysis/analysis.hpp"
+#include "judge/analysis/cards.hpp"
 #include "judge/predict/nccl.hpp"
 #include "judge/predict/place.hpp"
 
@@ -157,10 +158,19 @@ Rows rows_of(const Report& report, const Sweep& sweep) {
   return rows;
 }
 
-std::optional<BusRange> bus_range(const Report& report, Operation operation, int ranks, int nodes, std::uint64_t bytes) {
+std::optional<BusRange> bus_range(const Report& report, Operation operation, int ranks, int nodes,
+                                  std::uint64_t bytes) {
   constexpr int most_ranks = 1 << 20;
   if (ranks > most_ranks || bytes == 0) return std::nullopt;
-  const auto setup = setup_of(report, {.collective = std::string(name_of(operation)), .ranks = ranks, .nodes = nodes});
+  Report system{.machine = report.machine, .collective = report.collective.value_or(Collective{})};
+  auto& network = system.collective->network_bytes_per_second;
+  if (!network && nodes > 1 && !report.machine.gpus.empty()) {
+    // Each rank is taken to have its GPU's share of the cards.
+    double cards = 0;
+    for (const RdmaPort* port : compute_ports(report.machine)) cards += port->is_up() ? port->bytes_per_second.value_or(0) : 0;
+    if (cards > 0) network = cards * std::min(1.0, 1.0 * ranks / nodes / gpus_built_in(report.machine));
+  }
+  const auto setup = setup_of(system, {.collective = std::string(name_of(operation)), .ranks = ranks, .nodes = nodes});
   if (!setup || !knows_every_link(setup->usual) || !knows_every_link(setup->slowest)) return std::nullopt;
   const Plateau plateau = plateau_at({.bytes = bytes}, *setup);
   return BusRange{plateau.usual, plateau.floor};

@@ -30,7 +30,8 @@ Fact<Expected> range_of(const Machine& machine, const TracedCopies& copies) {
 }
 
 double needed_at(const TracedCopies& copies, double rate) {
-  return static_cast<double>(copies.bytes) / rate + static_cast<double>(copies.count) * predict::transfer_overhead_seconds;
+  return static_cast<double>(copies.bytes) / rate +
+         static_cast<double>(copies.count) * predict::transfer_overhead_seconds;
 }
 
 std::string route_of(const TracedCopies& copies) {
@@ -50,8 +51,8 @@ void price_small(const TracedCopies& copies, Loss& loss) {
   loss.kind = Loss::Kind::small_copies;
   loss.seconds_lost = std::min(copies.waited_seconds, copies.seconds);
   loss.fix = down ? "keep the values on the GPU, and fetch them together" : "join them into one copy";
-  loss.finding.evidence = fmt::format("{}, {} each.", copies_took(copies),
-                                      format_time(copies.seconds / static_cast<double>(copies.count)));
+  loss.finding.evidence =
+      fmt::format("{}, {} each.", copies_took(copies), format_time(copies.seconds / static_cast<double>(copies.count)));
   loss.finding.fix = down ? "keep the values on the GPU (total += loss.detach()), and fetch them once in many steps; "
                             ".item(), .cpu(), print and `if tensor:` each make such a copy and wait for it"
                           : "make the values on the GPU (device=), or stack them on the host and send them at once";
@@ -63,13 +64,15 @@ void price_pageable(const TracedCopies& copies, Loss& loss) {
   loss.seconds_lost = lost_of(copies.seconds, copies.waited_seconds, needed_at(copies, pinned));
   loss.at_most = !copies.expected || copies.memory != CopyMemory::pageable;
   Finding& finding = loss.finding;
-  finding.evidence = fmt::format("{}: {}, through pageable memory.", copies_took(copies), format_rate(*loss.bytes_per_second));
+  finding.evidence =
+      fmt::format("{}: {}, through pageable memory.", copies_took(copies), format_rate(*loss.bytes_per_second));
   if (copies.expected) finding.evidence += fmt::format(" Pinned memory gets about {} here.", format_rate(pinned));
   if (copies.memory == CopyMemory::shared) {
     finding.evidence += " The data is another process's, such as a DataLoader's worker.";
     loss.fix = "send fewer bytes; pinning may only move the wait";
-    finding.fix = "send fewer bytes, such as uint8 that the GPU converts; pin_memory=True with non_blocking=True has "
-                  "another thread make the same copy, which helps only while the GPU has other work";
+    finding.fix =
+        "send fewer bytes, such as uint8 that the GPU converts; pin_memory=True with non_blocking=True has "
+        "another thread make the same copy, which helps only while the GPU has other work";
   } else if (copies.memory == CopyMemory::file) {
     finding.evidence += " The data comes from a mapped file.";
     loss.fix = "keep the data on the GPU, or in pinned memory";
@@ -86,8 +89,8 @@ void price_pageable(const TracedCopies& copies, Loss& loss) {
 
 void price_direct(const Machine* machine, const TracedCopies& copies, Loss& loss) {
   const Gpu* gpu = machine == nullptr ? nullptr : gpu_of(*machine, copies);
-  const bool is_far = gpu != nullptr && copies.numa_node && gpu->numa_node.value_or(-1) >= 0 &&
-                      !gpu->numa_node.is(*copies.numa_node);
+  const bool is_far =
+      gpu != nullptr && copies.numa_node && gpu->numa_node.value_or(-1) >= 0 && !gpu->numa_node.is(*copies.numa_node);
   if (is_far) loss.what += ", far socket";
   if (!copies.expected || (!is_far && copies.seconds <= needed_at(copies, copies.expected->low))) return;
   loss.seconds_lost = lost_of(copies.seconds, copies.waited_seconds, needed_at(copies, usual_rate(*copies.expected)));

@@ -25,9 +25,10 @@ Advice advice_for(const Trace& trace, const TracedIdle& idle) {
     return {"fetch what it waits for in advance", "fetch what that line waits for ahead of the step that needs it"};
   }
   if (idle.busiest_thread_load >= busy && idle.running_share < 0.5)
-    return {"send fewer bytes: one thread handles each batch",
-            "one thread handles every batch, so more workers gain nothing: send fewer bytes, such as uint8 that the GPU "
-            "converts"};
+    return {
+        "send fewer bytes: one thread handles each batch",
+        "one thread handles every batch, so more workers gain nothing: send fewer bytes, such as uint8 that the GPU "
+        "converts"};
   if (idle.children * idle.children_load >= busy * trace.cores)
     return {"make each sample cheaper: all cores are busy",
             "all cores are busy: prepare the samples beforehand, or decode and augment on the GPU"};
@@ -40,10 +41,10 @@ Advice advice_for(const Trace& trace, const TracedIdle& idle) {
 Loss idle_loss(const Trace& trace, const TracedIdle& idle) {
   const char* doing = idle.drive_share >= 0.5 ? "waited for a drive" : idle.running_share >= 0.5 ? "computed" : "slept";
   const bool in_loader = idle.data_loader_share >= 0.5;
-  std::string evidence = fmt::format(
-      "The GPU of {} had no work for {} of {}, in {}, while the thread that feeds it {}{}{}.", idle.process,
-      format_time(idle.seconds), format_time(idle.working_seconds), counted(idle.gaps, "gap"), doing,
-      in_loader ? " in a DataLoader" : "", at_sites(idle.sites));
+  std::string evidence =
+      fmt::format("The GPU of {} had no work for {} of {}, in {}, while the thread that feeds it {}{}{}.", idle.process,
+                  format_time(idle.seconds), format_time(idle.working_seconds), counted(idle.gaps, "gap"), doing,
+                  in_loader ? " in a DataLoader" : "", at_sites(idle.sites));
   if (idle.busiest_thread && idle.busiest_thread_load >= 0.3)
     evidence += fmt::format(" The busiest other thread, {}, used {:.0f}% of a core.", *idle.busiest_thread,
                             100 * idle.busiest_thread_load);

@@ -25,7 +25,8 @@ using Team = std::vector<Member>;
 std::map<std::pair<std::string, Operation>, Team> teams_in(const std::vector<Trace>& traces) {
   std::map<std::pair<std::string, Operation>, Team> teams;
   for (const Trace& trace : traces) {
-    for (const RankSeries& series : trace.series) teams[{series.communicator, series.operation}].push_back({&trace, &series});
+    for (const RankSeries& series : trace.series)
+      teams[{series.communicator, series.operation}].push_back({&trace, &series});
   }
   return teams;
 }
@@ -133,8 +134,7 @@ Loss late_loss(const Lateness& late, std::vector<const TracedIdle*>& explained) 
 /// Ranks that share a GPU use no link.
 bool shares_gpus(const Report& report, const Team& team) {
   const auto here = std::ranges::count(team, report.traces->data(), &Member::trace);
-  return here > std::ssize(report.machine.gpus) ||
-         (here == team[0].series->ranks && team[0].series->nodes > 1);
+  return here > std::ssize(report.machine.gpus) || (here == team[0].series->ranks && team[0].series->nodes > 1);
 }
 
 Loss collective_loss(const Report& report, const Team& team, const RankSeries& quickest, const SizeClass& size) {
@@ -148,8 +148,9 @@ Loss collective_loss(const Report& report, const Team& team, const RankSeries& q
             .seconds = size.seconds,
             .bytes = size.bytes,
             .bytes_per_second = size.quick_bytes_per_second * factor};
-  const auto range = loopback || !ends_together(operation) ? std::nullopt
-                                                           : bus_range(report, operation, quickest.ranks, quickest.nodes, bytes);
+  const auto range = loopback || !ends_together(operation)
+                         ? std::nullopt
+                         : bus_range(report, operation, quickest.ranks, quickest.nodes, bytes);
   if (!range) return loss;
   loss.expected = range->usual;
   // Without the last rank's times, slowness cannot be told from waiting; and small ones take as long as their start.

@@ -23,7 +23,8 @@ double cached_rate(const Trace& trace, const TracedReads& reads) {
 
 /// Of a mapping. A short wait is often over by the time that a thread is looked at, so the faults are counted too.
 double stalled_seconds(const TracedReads& reads) {
-  const double by_faults = static_cast<double>(reads.requests) * predict::shortest_drive_wait / std::max(reads.threads, 1.0);
+  const double by_faults =
+      static_cast<double>(reads.requests) * predict::shortest_drive_wait / std::max(reads.threads, 1.0);
   return std::min(reads.seconds, std::max(reads.stalled_seconds.value_or(0), by_faults));
 }
 
@@ -40,7 +41,8 @@ double take_copies(const Trace& trace, const TracedReads& reads, LoadShares& in_
   double waited = 0;
   for (std::size_t i = 0; i < trace.copies.size(); ++i) {
     const TracedCopies& copies = trace.copies[i];
-    if (copies.from != host_endpoint || copies.small || in_loads[i] > 0 || copies.memory == CopyMemory::pinned) continue;
+    if (copies.from != host_endpoint || copies.small || in_loads[i] > 0 || copies.memory == CopyMemory::pinned)
+      continue;
     const auto site = std::ranges::find(copies.sites, first_site(reads.sites).value_or(""), &Site::place);
     const bool from_mapping = reads.way == ReadWay::mapping && copies.memory == CopyMemory::file;
     const double share = from_mapping ? 1 : site == copies.sites.end() ? 0 : std::clamp(site->share, 0.0, 1.0);
@@ -55,7 +57,8 @@ double take_copies(const Trace& trace, const TracedReads& reads, LoadShares& in_
 std::string way_words(const TracedReads& reads) {
   if (reads.way == ReadWay::mapping) return "by page faults";
   const std::string size = format_size(reads.bytes / std::max<std::uint64_t>(reads.requests, 1));
-  return fmt::format("in {} of {}", counted(reads.requests, reads.way == ReadWay::cufile ? "cuFile request" : "call"), size);
+  return fmt::format("in {} of {}", counted(reads.requests, reads.way == ReadWay::cufile ? "cuFile request" : "call"),
+                     size);
 }
 
 std::string source_words(double drive_share) {
@@ -68,8 +71,8 @@ void advise(const TracedReads& reads, bool is_cold, Loss& loss) {
   const bool by_pages = reads.way == ReadWay::mapping && is_cold && each < 64 * KiB;
   Finding& finding = loss.finding;
   if (by_pages) {
-    finding.evidence += fmt::format(" The limit was the lack of read-ahead: {} page faults each waited for the drive.",
-                                    reads.requests);
+    finding.evidence +=
+        fmt::format(" The limit was the lack of read-ahead: {} page faults each waited for the drive.", reads.requests);
   } else if (reads.way != ReadWay::mapping && each < 64 * KiB) {
     finding.evidence += " The limit was the size of the requests.";
   } else if (reads.threads < 1.5) {
@@ -80,13 +83,16 @@ void advise(const TracedReads& reads, bool is_cold, Loss& loss) {
   const bool is_pickle = reads.file.ends_with(".pt") || reads.file.ends_with(".pth") || reads.file.ends_with(".bin") ||
                          reads.file.ends_with(".ckpt");
   if (is_load(reads) && (reads.way == ReadWay::mapping || is_pickle || reads.file.ends_with(".safetensors"))) {
-    loss.fix = is_pickle ? "save it as safetensors, and use gpupath.load_safetensors" : "load with many threads: gpupath.load_safetensors";
-    finding.fix = "load weights with gpupath.load_safetensors, once they are in that format, and other files with "
-                  "gpupath.File; `gpupath read FILE --compare` times each way";
+    loss.fix = is_pickle ? "save it as safetensors, and use gpupath.load_safetensors"
+                         : "load with many threads: gpupath.load_safetensors";
+    finding.fix =
+        "load weights with gpupath.load_safetensors (then model.load_state_dict(..., assign=True)), and other files with "
+        "gpupath.File; `gpupath read FILE --compare` times each way";
   } else {
     loss.fix = "read large pieces, with several threads";
-    finding.fix = "read pieces of a few MiB with several threads, as gpupath.File does; `gpupath read FILE --compare` "
-                  "times each way";
+    finding.fix =
+        "read pieces of a few MiB with several threads, as gpupath.File does; `gpupath read FILE --compare` "
+        "times each way";
   }
 }
 
@@ -115,7 +121,8 @@ Loss read_loss(const Trace& trace, const TracedReads& reads, LoadShares& in_load
             .finding = {.subjects = {reads.file}}};
   if (is_cold && drive_rate <= 0) return loss;
 
-  const double rate = is_cold ? std::min(cached_rate(trace, reads), drive_rate / drive_share) : cached_rate(trace, reads);
+  const double rate =
+      is_cold ? std::min(cached_rate(trace, reads), drive_rate / drive_share) : cached_rate(trace, reads);
   loss.expected = Expected{rate, rate, is_cold ? "the drive" : "the page cache"};
   if (reads.way == ReadWay::mapping && !is_load(reads)) {
     const double stalled = stalled_seconds(reads);
@@ -129,10 +136,11 @@ Loss read_loss(const Trace& trace, const TracedReads& reads, LoadShares& in_load
     loss.seconds_lost = 0;
     return loss;
   }
-  loss.finding.evidence = fmt::format(
-      "{}{} took {}{}: {} from {}, {}, at {}. This machine can do {}.", reads.file,
-      reads.files > 1 ? fmt::format(" and {} more", reads.files - 1) : "", format_time(seconds), at_sites(reads.sites),
-      format_size(reads.bytes), source_words(drive_share), way_words(reads), format_rate(bytes / seconds), format_rate(rate));
+  loss.finding.evidence =
+      fmt::format("{}{} took {}{}: {} from {}, {}, at {}. This machine can do {}.", reads.file,
+                  reads.files > 1 ? fmt::format(" and {} more", reads.files - 1) : "", format_time(seconds),
+                  at_sites(reads.sites), format_size(reads.bytes), source_words(drive_share), way_words(reads),
+                  format_rate(bytes / seconds), format_rate(rate));
   advise(reads, is_cold, loss);
   return loss;
 }

@@ -6,8 +6,8 @@
 
 #include "base/units.hpp"
 #include "judge/analysis/analysis.hpp"
-#include "judge/rules/pair_tests.hpp"
 #include "judge/losses/losses.hpp"
+#include "judge/rules/pair_tests.hpp"
 #include "judge/rules/rules.hpp"
 #include "judge/rules/words.hpp"
 
@@ -222,14 +222,16 @@ Findings allreduce_corrupt(const Report& report) { return own_sums(report) + for
 
 Findings allreduce_slow(const Report& report) {
   return own_speed(report, Kind::allreduce) + each_shape(report, Which::all_reduce, collapse) +
-         each_sweep(report, Which::all_reduce, {Standing::slow}, slow_plateau) + pairs_slow_alike(report, true) + findings_of_losses(report, Loss::Kind::all_reduce);
+         each_sweep(report, Which::all_reduce, {Standing::slow}, slow_plateau) + pairs_slow_alike(report, true) +
+         findings_of_losses(report, Loss::Kind::all_reduce);
 }
 
 Findings allreduce_dip(const Report& report) { return each_shape(report, Which::all_reduce, dip); }
 
 Findings collective_slow(const Report& report) {
   return own_speed(report, Kind::collective) + each_shape(report, Which::others, collapse) +
-         each_sweep(report, Which::others, {Standing::slow}, slow_plateau) + pairs_slow_alike(report, false) + findings_of_losses(report, Loss::Kind::collective);
+         each_sweep(report, Which::others, {Standing::slow}, slow_plateau) + pairs_slow_alike(report, false) +
+         findings_of_losses(report, Loss::Kind::collective);
 }
 
 Findings collective_dip(const Report& report) { return each_shape(report, Which::others, dip); }

@@ -183,7 +183,9 @@ Findings cufile_bypassed(const Report& report) {
 
 Findings trace_blind(const Report& report) {
   if (report.traces && std::ranges::any_of(*report.traces, [](const Trace& one) { return one.seconds <= 0; })) {
-    return {{.evidence = "The command ended before the delay did.", .fix = "give a shorter --delay", .leaves_unanswered = true}};
+    return {{.evidence = "The command ended before the delay did.",
+             .fix = "give a shorter --delay",
+             .leaves_unanswered = true}};
   }
   if (!report.storage || !report.storage->traced || report.storage->traced->observed) return {};
   return {{.evidence = "The trace library was never loaded, as happens in a static or set-user-ID program.",

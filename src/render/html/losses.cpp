@@ -17,9 +17,9 @@ struct Lane {
   double Slice::* share;
   const char* tone;
 };
-constexpr std::array lanes{Lane{"GPU computes", &Slice::kernels, "ok"}, Lane{"collectives", &Slice::collectives, "unknown"},
-                           Lane{"copies", &Slice::copies, "warn"}, Lane{"file reads", &Slice::reads, "fault"},
-                           Lane{"host, or idle", nullptr, "unknown"}};
+constexpr std::array lanes{Lane{"GPU computes", &Slice::kernels, "ok"},
+                           Lane{"collectives", &Slice::collectives, "unknown"}, Lane{"copies", &Slice::copies, "warn"},
+                           Lane{"file reads", &Slice::reads, "fault"}, Lane{"host, or idle", nullptr, "unknown"}};
 
 double share_in(const Slice& slice, const Lane& lane) {
   const double rest = 1 - slice.kernels - slice.collectives - slice.copies - slice.reads;
@@ -70,8 +70,9 @@ std::string losses(const Report& report) {
   for (const LossRow& row : rows) longest = std::max(longest, row.loss->seconds);
   std::string markup = "<p class=soft>" + escape(traced_words(report)) + "</p>\n";
   if (!rows.empty()) {
-    markup += "<div class=scroll><table><tr><th class=number>lost<th class=number>spent<th>lost, of spent<th>path"
-              "<th class=number>rate<th class=number>expected<th>where</tr>\n";
+    markup +=
+        "<div class=scroll><table><tr><th class=number>lost<th class=number>spent<th>lost, of spent<th>path"
+        "<th class=number>rate<th class=number>expected<th>where</tr>\n";
   }
   for (const LossRow& row : rows) {
     const auto bar = [&](double seconds, const char* classes) {

@@ -60,7 +60,8 @@ std::string html(const Report& report) {
       "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"
       "<title>gpupath: {} {}</title><style>{}</style></head><body>\n",
       verdict_word(report.verdict), escape(report.machine.hostname.value_or("")), page::style);
-  markup += header(report) + section("Where the time went", page::losses(report)) + findings(report) + page::fleet(report) +
+  markup += header(report) + section("Where the time went", page::losses(report)) + findings(report) +
+            page::fleet(report) +
             section("Pairs of nodes", page::pair_maps(report) + verbatim(report, pair_tests_section));
   markup +=
       section("Topology", page::topology(report) + folded("Devices and settings", verbatim(report, topology_section)));

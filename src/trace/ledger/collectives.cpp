@@ -15,7 +15,8 @@ constexpr double rate_steps_in_a_doubling = 16;
 double upper_quartile(const std::map<int, std::uint64_t>& by_rate, std::uint64_t count) {
   std::uint64_t faster = 0;
   for (auto step = by_rate.rbegin(); step != by_rate.rend(); ++step) {
-    if (4 * (faster += step->second) >= count) return std::exp2(step->first / rate_steps_in_a_doubling);
+    faster += step->second;
+    if (4 * faster >= count) return std::exp2(step->first / rate_steps_in_a_doubling);
   }
   return 0;
 }
@@ -60,11 +61,11 @@ std::vector<RankSeries> Collectives::rows() const {
   for (const auto& [key, row] : rows_) {
     const auto& [communicator, operation, rank] = key;
     RankSeries& series = all.emplace_back(RankSeries{.communicator = fmt::format("{:#x}", communicator),
-                                             .operation = operation,
-                                             .rank = rank,
-                                             .ranks = row.ranks,
-                                             .nodes = row.nodes,
-                                             .stretch = row.stretch});
+                                                     .operation = operation,
+                                                     .rank = rank,
+                                                     .ranks = row.ranks,
+                                                     .nodes = row.nodes,
+                                                     .stretch = row.stretch});
     for (const auto& [size, sizes] : row.sizes) {
       series.sizes.push_back(sizes.sums);
       series.sizes.back().quick_bytes_per_second = upper_quartile(sizes.by_rate, sizes.sums.count);

@@ -76,7 +76,8 @@ void Copies::add(int pid, const CopyRan& copy) {
   row.bytes += copy.bytes;
   if (const auto place = process.places.extract(copy.call))
     row.sites.add(place.mapped().first, seconds_in(place.mapped().second));
-  if (call != nullptr && call->numa_node && memory == CopyMemory::pinned) row.by_numa_node[*call->numa_node] += copy.bytes;
+  if (call != nullptr && call->numa_node && memory == CopyMemory::pinned)
+    row.by_numa_node[*call->numa_node] += copy.bytes;
 
   // Within a GPU, a copy is part of the computation.
   if (copy.from == copy.to) {
@@ -99,7 +100,8 @@ std::vector<TracedCopies> Copies::rows() const {
   std::vector<TracedCopies> all;
   for (const auto& [key, row] : rows_) {
     const auto& [from, to, memory, small] = key;
-    all.push_back({from, to, memory, small, row.count, row.bytes, seconds_in(row.time), seconds_in(row.account.waited)});
+    all.push_back(
+        {from, to, memory, small, row.count, row.bytes, seconds_in(row.time), seconds_in(row.account.waited)});
     all.back().sites = row.sites.top();
     const auto most = std::ranges::max_element(row.by_numa_node, {}, [](const auto& entry) { return entry.second; });
     if (most != row.by_numa_node.end()) all.back().numa_node = most->first;

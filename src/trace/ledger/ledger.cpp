@@ -37,7 +37,8 @@ void Ledger::add(int pid, const Told& told) {
     case Status::cupti_yielded:
       return add_gap(gpu_work, "a profiler such as torch.profiler wanted CUPTI, and from then on gpupath stood aside");
     case Status::nccl_yielded:
-      return add_gap(collective_times, "NCCL takes one profiler plug-in, and gpupath stood aside for the program's own");
+      return add_gap(collective_times,
+                     "NCCL takes one profiler plug-in, and gpupath stood aside for the program's own");
     default: break;
   }
 }

@@ -23,7 +23,7 @@ struct Account {
 /// One process's use of its GPUs.
 struct GpuUse {
   Activity activity;
-  Span kernels{0, 0};              ///< from the first to the last
+  Span kernels{0, 0};  ///< from the first to the last
   std::uint64_t kernels_settled = 0;
   Nanos nccl = 0;
   Nanos nccl_alone = 0;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "trace/preload/counters.hpp"
+#include "trace/preload/events.hpp"
 #include "trace/preload/files.hpp"
 #include "trace/preload/preload.hpp"
 
@@ -19,7 +20,7 @@ namespace gpupath::trace {
 namespace {
 
 /// cuFile may call its own functions, which preloading brings here too.
-thread_local int depth = 0;
+GPUPATH_PER_THREAD int depth = 0;
 /// The function of the call that is under way, which tells the copy of cuFile that is in use.
 thread_local void* called = nullptr;
 
@@ -198,6 +199,8 @@ GPUPATH_EXPORT CUfileError_t cuFileBatchIOGetStatus(CUfileBatchHandle_t batch, u
   };
   return pass_on<cuFileBatchIOGetStatus>(__func__, after, batch, least, size, events, timeout);
 }
+
+bool gpupath::trace::is_in_cufile() { return depth > 0; }
 
 void* gpupath::trace::cufile_wrapper(const char* name) {
 #define GPUPATH_WRAPS(function) \

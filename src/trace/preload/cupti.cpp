@@ -165,7 +165,8 @@ GPUPATH_EXPORT int InitializeInjection() {
   const KeepErrno keep;
   // A library that was not preloaded would not see the program ask for CUPTI.
   const char* preloaded = real_getenv("LD_PRELOAD");
-  if (preloaded == nullptr || std::strstr(preloaded, trace_library_name) == nullptr || phase() == Phase::ended) return 1;
+  if (preloaded == nullptr || std::strstr(preloaded, trace_library_name) == nullptr || phase() == Phase::ended)
+    return 1;
   if (pid_t none = 0; !session_owner.compare_exchange_strong(none, getpid())) return 1;
   Locator().locate(Located::During::start_of_cuda, 0, __builtin_return_address(0));
   const Session session;
@@ -177,11 +178,11 @@ GPUPATH_EXPORT int InitializeInjection() {
 }
 
 // A client's first call is one of these. None has more than four arguments, and all are whole numbers or addresses.
-#define GPUPATH_YIELDS(function)                                                                   \
-  GPUPATH_EXPORT int function(void* one, void* two, void* three, void* four) {                     \
-    constexpr int not_initialized = 15;                                                            \
-    stand_aside();                                                                                 \
-    void* const real = unwrapped_function(#function, __builtin_return_address(0));                 \
+#define GPUPATH_YIELDS(function)                                                                                   \
+  GPUPATH_EXPORT int function(void* one, void* two, void* three, void* four) {                                     \
+    constexpr int not_initialized = 15;                                                                            \
+    stand_aside();                                                                                                 \
+    void* const real = unwrapped_function(#function, __builtin_return_address(0));                                 \
     return real == nullptr ? not_initialized : reinterpret_cast<decltype(&function)>(real)(one, two, three, four); \
   }
 GPUPATH_CUPTI_FUNCTIONS(GPUPATH_YIELDS)

@@ -9,9 +9,6 @@
 #include "trace/preload/preload.hpp"
 
 namespace gpupath::trace {
-
-nvidia::cupti::Functions cupti{};
-
 namespace {
 
 using nvidia::cupti::Activity;
@@ -40,6 +37,8 @@ struct Calling {
   std::array<Locator, 8> locators;
 };
 thread_local Calling calling;
+/// Which shows that CUDA has started.
+std::atomic<bool> has_copied{false};
 
 void on_copy(std::uint32_t id, const nvidia::cupti::Call& call, Span span) {
   std::array<std::uint64_t, 3> arguments{};
@@ -53,6 +52,7 @@ void on_copy(std::uint32_t id, const nvidia::cupti::Call& call, Span span) {
     calling.copy_ended = span.end;
   }
   calling.copy = call.correlation;
+  if (!has_copied) has_copied = true;
   send(CopyCalled{span, from, to, call.correlation, thread_id()});
 }
 
@@ -137,7 +137,9 @@ class Records {
     const Memory host = is_hosts(copy.from) ? copy.from : copy.to;
     const auto end = [&](Memory memory) { return is_hosts(memory) ? the_host : static_cast<int>(copy.device); };
     send_copy(copy, end(copy.from), end(copy.to),
-              !is_hosts(host) ? HostMemory::none : host == Memory::pinned ? HostMemory::pinned : HostMemory::pageable);
+              !is_hosts(host)          ? HostMemory::none
+              : host == Memory::pinned ? HostMemory::pinned
+                                       : HostMemory::pageable);
   }
 
   void send_copy(const auto& copy, std::int16_t from, std::int16_t to, HostMemory memory) const {
@@ -186,12 +188,12 @@ Pace take_pace() { return {kernels_seen.exchange(0), gaps_seen.exchange(0)}; }
 
 void name_gpus() {
   static bool named = false;
-  if (named) return;
+  if (!has_copied || std::exchange(named, true)) return;
   auto* get = reinterpret_cast<decltype(&cuDeviceGet)>(loaded_function("libcuda.so.1", "cuDeviceGet"));
   auto* count = reinterpret_cast<decltype(&cuDeviceGetCount)>(loaded_function("libcuda.so.1", "cuDeviceGetCount"));
   auto* uuid = reinterpret_cast<CUresult (*)(void*, CUdevice)>(loaded_function("libcuda.so.1", "cuDeviceGetUuid_v2"));
   int gpus = 0;
-  named = get == nullptr || count == nullptr || uuid == nullptr || count(&gpus) == CUDA_SUCCESS;
+  if (get == nullptr || count == nullptr || uuid == nullptr || count(&gpus) != CUDA_SUCCESS) return;
   for (GpuNamed gpu{}; gpu.ordinal < gpus; ++gpu.ordinal) {
     CUdevice device = 0;
     if (get(&device, gpu.ordinal) == CUDA_SUCCESS && uuid(gpu.uuid.data(), device) == CUDA_SUCCESS) send_note(gpu);

@@ -6,7 +6,7 @@
 
 namespace gpupath::trace {
 
-extern nvidia::cupti::Functions cupti;
+inline constinit nvidia::cupti::Functions cupti{};
 
 /// Subscribes to the driver's copies and waits, and gives CUPTI buffers for its records. Gives CUPTI's result.
 int listen_to_cupti(void*& subscriber);
@@ -18,7 +18,7 @@ struct Pace {
 };
 Pace take_pace();
 
-/// Tells gpupath which GPU each of CUDA's ordinals is, once CUDA can say.
+/// Tells gpupath which GPU each of CUDA's ordinals is, once the process has made a copy.
 void name_gpus();
 
 }  // namespace gpupath::trace

@@ -4,11 +4,13 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -74,7 +76,8 @@ std::uint64_t known_file(int descriptor, const struct stat& status, ReadBy way, 
 
 void tell_read(const FileRead& read, const void* caller) {
   send(read);
-  if (reading.locator.is_due_after(read.span.length())) reading.locator.locate(Located::During::read, read.file, caller);
+  if (reading.locator.is_due_after(read.span.length()))
+    reading.locator.locate(Located::During::read, read.file, caller);
 }
 
 /// One call that reads, from its start to its end.
@@ -82,7 +85,7 @@ class Read {
  public:
   Read(int descriptor, std::size_t size, const void* caller) : caller_(caller) {
     const auto from = reinterpret_cast<std::uintptr_t>(caller);
-    if (phase() != Phase::recording || (from >= cufile_start && from < cufile_end)) return;
+    if (phase() != Phase::recording || is_in_cufile() || (from >= cufile_start && from < cufile_end)) return;
     const KeepErrno keep;
     start_ = now();
     // Small reads in a row are taken to be of one file, so that they cost no system call of ours.
@@ -152,13 +155,18 @@ void tell_cufile_read(const void* handle, Nanos start, std::int64_t bytes, const
 
 namespace {
 
+/// As with memory that processes share, or a file that is yet to be written.
+bool holds_no_stored_data(int descriptor, const struct stat& status) {
+  struct statfs system{};
+  return status.st_nlink == 0 || status.st_blocks == 0 || (fstatfs(descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC);
+}
+
 void tell_mapping(void* address, std::size_t size, int protection, int flags, int descriptor, const void* caller) {
   const KeepErrno keep;
   struct stat status{};
   if ((protection & PROT_EXEC) != 0 || fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return;
   const auto start = reinterpret_cast<std::uint64_t>(address);
-  // A file that has lost its name, or holds nothing yet, is memory that processes share or a file to be written.
-  if ((flags & MAP_SHARED) != 0 && (protection & PROT_WRITE) != 0 && (status.st_nlink == 0 || status.st_blocks == 0))
+  if ((flags & MAP_SHARED) != 0 && (protection & PROT_WRITE) != 0 && holds_no_stored_data(descriptor, status))
     return send(Mapped{start, size, shared_memory});
   if (const std::uint64_t file = known_file(descriptor, status, ReadBy::mapping, caller))
     send(Mapped{start, size, file});
@@ -192,45 +200,46 @@ void tell_unmapping(void* address, std::size_t size) {
 using namespace gpupath::trace;
 
 // For each: the name, the parameters, the arguments and the size, which for a vector is taken as large.
-#define GPUPATH_READS(EACH)                                                                                       \
-  EACH(read, (int file, void* into, size_t size), (file, into, size), size)                                       \
-  EACH(pread, (int file, void* into, size_t size, off_t at), (file, into, size, at), size)                        \
-  EACH(pread64, (int file, void* into, size_t size, off64_t at), (file, into, size, at), size)                    \
-  EACH(__read_chk, (int file, void* into, size_t size, size_t room), (file, into, size, room), size)              \
-  EACH(__pread_chk, (int file, void* into, size_t size, off_t at, size_t room), (file, into, size, at, room), size) \
-  EACH(__pread64_chk, (int file, void* into, size_t size, off64_t at, size_t room), (file, into, size, at, room), \
-       size)                                                                                                      \
-  EACH(readv, (int file, const iovec* parts, int count), (file, parts, count), large_read)                        \
-  EACH(preadv, (int file, const iovec* parts, int count, off_t at), (file, parts, count, at), large_read)         \
-  EACH(preadv64, (int file, const iovec* parts, int count, off64_t at), (file, parts, count, at), large_read)     \
-  EACH(preadv2, (int file, const iovec* parts, int count, off_t at, int flags), (file, parts, count, at, flags),  \
-       large_read)                                                                                                \
-  EACH(preadv64v2, (int file, const iovec* parts, int count, off64_t at, int flags),                              \
-       (file, parts, count, at, flags), large_read)
+#define GPUPATH_READS(EACH)                                                                                           \
+  EACH(read, (int file, void* into, size_t size), (file, into, size), size)                                           \
+  EACH(pread, (int file, void* into, size_t size, off_t at), (file, into, size, at), size)                            \
+  EACH(pread64, (int file, void* into, size_t size, off64_t at), (file, into, size, at), size)                        \
+  EACH(__read_chk, (int file, void* into, size_t size, size_t room), (file, into, size, room), size)                  \
+  EACH(__pread_chk, (int file, void* into, size_t size, off_t at, size_t room), (file, into, size, at, room), size)   \
+  EACH(__pread64_chk, (int file, void* into, size_t size, off64_t at, size_t room), (file, into, size, at, room),     \
+       size)                                                                                                          \
+  EACH(readv, (int file, const iovec* parts, int count), (file, parts, count), large_read)                            \
+  EACH(preadv, (int file, const iovec* parts, int count, off_t at), (file, parts, count, at), large_read)             \
+  EACH(preadv64, (int file, const iovec* parts, int count, off64_t at), (file, parts, count, at), large_read)         \
+  EACH(preadv2, (int file, const iovec* parts, int count, off_t at, int flags), (file, parts, count, at, flags),      \
+       large_read)                                                                                                    \
+  EACH(preadv64v2, (int file, const iovec* parts, int count, off64_t at, int flags), (file, parts, count, at, flags), \
+       large_read)
 
-#define GPUPATH_WRAP(name, parameters, arguments, size)        \
-  GPUPATH_EXPORT ssize_t name parameters {                     \
-    const Read call(file, size, __builtin_return_address(0));  \
-    const ssize_t bytes = next<name>(#name) arguments;         \
-    call.ended(bytes);                                         \
-    return bytes;                                              \
+#define GPUPATH_WRAP(name, parameters, arguments, size)       \
+  GPUPATH_EXPORT ssize_t name parameters {                    \
+    const Read call(file, size, __builtin_return_address(0)); \
+    const ssize_t bytes = next<name>(#name) arguments;        \
+    call.ended(bytes);                                        \
+    return bytes;                                             \
   }
 GPUPATH_READS(GPUPATH_WRAP)
 #undef GPUPATH_WRAP
 
 // These read past the wrappers, within libc. A small one costs less than timing it would.
 #undef fread_unlocked
-#define GPUPATH_WRAP(name, parameters, arguments)                      \
-  GPUPATH_EXPORT size_t name parameters {                              \
-    if (each * count < BUFSIZ / 2) return next<name>(#name) arguments; \
+#define GPUPATH_WRAP(name, parameters, arguments)                                      \
+  GPUPATH_EXPORT size_t name parameters {                                              \
+    if (each * count < BUFSIZ / 2) return next<name>(#name) arguments;                 \
     const Read call(descriptor_of(stream), each * count, __builtin_return_address(0)); \
-    const size_t items = next<name>(#name) arguments;                  \
-    call.ended(static_cast<std::int64_t>(items * each));               \
-    return items;                                                      \
+    const size_t items = next<name>(#name) arguments;                                  \
+    call.ended(static_cast<std::int64_t>(items * each));                               \
+    return items;                                                                      \
   }
 GPUPATH_WRAP(fread, (void* into, size_t each, size_t count, FILE* stream), (into, each, count, stream))
 GPUPATH_WRAP(fread_unlocked, (void* into, size_t each, size_t count, FILE* stream), (into, each, count, stream))
-GPUPATH_WRAP(__fread_chk, (void* into, size_t room, size_t each, size_t count, FILE* stream), (into, room, each, count, stream))
+GPUPATH_WRAP(__fread_chk, (void* into, size_t room, size_t each, size_t count, FILE* stream),
+             (into, room, each, count, stream))
 #undef GPUPATH_WRAP
 
 __attribute__((constructor)) static void look_reads_up() {

@@ -7,6 +7,9 @@
 
 namespace gpupath::trace {
 
+/// Whether this thread is inside one of cuFile's functions.
+bool is_in_cufile();
+
 /// A descriptor now stands behind one of cuFile's handles. `function` is any of that cuFile's, whose own reads are
 /// left out from now on.
 void name_cufile(const void* handle, int descriptor, const void* function);

@@ -26,7 +26,8 @@ struct Segment {
   std::uintptr_t start, end;
 };
 Segment segment_at(const void* address);
-/// The function of cuFile or CUPTI that code at `caller` would have reached without us. Null only if the process has none.
+/// The function of cuFile or CUPTI that code at `caller` would have reached without us. Null only if the process has
+/// none.
 void* unwrapped_function(const char* name, const void* caller);
 
 /// Our wrapper for one of cuFile's functions; null for any other name.

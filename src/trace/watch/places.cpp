@@ -31,7 +31,8 @@ std::string function_at(const std::string& path, std::uint64_t offset) {
   if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0) return {};
   std::uint64_t address = 0;
   for (const auto& part : entries_at<Elf64_Phdr>(file, header[0].e_phoff, header[0].e_phnum)) {
-    if (part.p_type == PT_LOAD && offset - part.p_offset < part.p_filesz) address = offset - part.p_offset + part.p_vaddr;
+    if (part.p_type == PT_LOAD && offset - part.p_offset < part.p_filesz)
+      address = offset - part.p_offset + part.p_vaddr;
   }
   const auto sections = entries_at<Elf64_Shdr>(file, header[0].e_shoff, header[0].e_shnum);
   for (const auto& table : sections) {
@@ -101,8 +102,10 @@ std::string Symbols::name_of(std::uint64_t address) {
   // A return address may lie just past its function.
   const std::uint64_t offset = address - 1 - code->start + code->offset;
   const std::string function = readable(function_at(code->file, offset));
-  // CUDA's runtime is usually linked into the program.
-  if (starts_with_any(function, {"cudaMemcpy", "libcudart_static", "__cudart", "cudart::"})) return {};
+  // CUDA's runtime is usually linked into the program, and so is a sanitizer's.
+  if (starts_with_any(function,
+                      {"cudaMemcpy", "libcudart_static", "__cudart", "cudart::", "__interceptor", "___interceptor"}))
+    return {};
   return function.empty() ? fmt::format("{}+{:#x}", library, offset) : fmt::format("{} ({})", function, library);
 }
 

@@ -31,7 +31,8 @@ Watcher::Watcher(const std::filesystem::path& folder, Nanos start)
     throw Failure(Exit::io_error, fmt::format("cannot make the trace's shared memory: {}", std::strerror(errno)));
   memory_ = os::Mapping(static_cast<std::byte*>(memory), {sizeof(Channel)});
   std::error_code ignored;
-  std::filesystem::create_symlink(fmt::format("/proc/{}/fd/{}", getpid(), file_.get()), folder / trace_channel, ignored);
+  std::filesystem::create_symlink(fmt::format("/proc/{}/fd/{}", getpid(), file_.get()), folder / trace_channel,
+                                  ignored);
   if (now() >= start_) channel().phase = Phase::recording;
 }
 

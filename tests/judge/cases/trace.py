@@ -19,7 +19,15 @@ def reads(seconds, drive=None, cold=False, **more):
     """Of 8 GB."""
     sizes = {"bytes": 8 * GB, "drive_bytes": 8 * GB * cold, "requests": 100, "drive_bytes_per_second": drive}
     times = {"seconds": seconds, "waited_seconds": seconds, "threads": 1}
-    return {"file": "/models/big/model.safetensors", "files": 1, "into_gpu": True, "sites": SITE, **sizes, **times, **more}
+    return {
+        "file": "/models/big/model.safetensors",
+        "files": 1,
+        "into_gpu": True,
+        "sites": SITE,
+        **sizes,
+        **times,
+        **more,
+    }
 
 
 def idle(seconds, **more):
@@ -48,5 +56,10 @@ case("file-read-slow", *(traced(reads=[reads(seconds)]) for seconds in (3, 0.3))
 case("file-read-slow", *(traced(reads=[reads(8, drive, cold=True)]) for drive in (5e9, 1.2e9, None)))
 case("gpu-starved", *(traced(idle=[idle(seconds)]) for seconds in (4, 0.3)))
 case("rank-late", *(traced(series=[series(0, 0.05), *other]) for other in ([series(1, 0.014)], [series(1, 0.048)], [])))
-case("allreduce-slow", *(traced(series=[series(rank, (1 << 28) / rate, rate=rate) for rank in ranks])
-                         for rate, ranks in ((0.5e9, (0, 1)), (20e9, (0, 1)), (0.5e9, (0,)))))
+case(
+    "allreduce-slow",
+    *(
+        traced(series=[series(rank, (1 << 28) / rate, rate=rate) for rank in ranks])
+        for rate, ranks in ((0.5e9, (0, 1)), (20e9, (0, 1)), (0.5e9, (0,)))
+    ),
+)

@@ -61,7 +61,9 @@ std::unique_lock<std::recursive_mutex> lock() {
 }
 
 /// The wall clock, as CUPTI's is by default.
-std::uint64_t timestamp() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
+std::uint64_t timestamp() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
 
 void hand_over() {
   if (state.buffer != nullptr) state.take(nullptr, 0, state.buffer, state.size, state.filled);
@@ -114,7 +116,8 @@ void pretend_copy(void* host, std::size_t bytes, int to_gpu, int pinned, int mic
     void *to, *from;
     std::size_t bytes;
   } arguments{to_gpu != 0 ? device : host, to_gpu != 0 ? host : device, bytes};
-  const auto id = to_gpu != 0 ? CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2 : CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2;
+  const auto id =
+      to_gpu != 0 ? CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2 : CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2;
   driver_call(id, &arguments, [&](std::uint32_t correlation) {
     CUpti_ActivityMemcpy5 record{.kind = CUPTI_ACTIVITY_KIND_MEMCPY, .bytes = bytes, .correlationId = correlation};
     record.srcKind = pinned != 0 ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
@@ -189,7 +192,8 @@ CUptiResult cuptiEnableCallback(std::uint32_t on, CUpti_SubscriberHandle handle,
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc give, CUpti_BuffersCallbackCompleteFunc take) {
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc give,
+                                           CUpti_BuffersCallbackCompleteFunc take) {
   const auto held = lock();
   state.give = give;
   state.take = take;

@@ -39,7 +39,8 @@ void run_through(const Plugin& plugin, void* context, const int& mask, int rank,
   constexpr int channels = 2;
   for (int i = 0; i < count; ++i) {
     Event<TypeBits> queued{.type = collective, .rank = rank};
-    queued.collective = {static_cast<std::uint64_t>(i), "AllGather", nullptr, nullptr, 1 << 20, 0, "ncclBfloat16", channels};
+    queued.collective = {
+        static_cast<std::uint64_t>(i), "AllGather", nullptr, nullptr, 1 << 20, 0, "ncclBfloat16", channels};
     void* handle = nullptr;
     if ((mask & collective) != 0) plugin.start_event(context, &handle, &queued);
     if (handle != nullptr) plugin.stop_event(handle);
