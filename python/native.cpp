@@ -8,6 +8,7 @@
 
 #include <chrono>
 
+#include "checkpoint.hpp"
 #include "gpupath/file.hpp"
 #include "io/settings.hpp"
 
@@ -84,9 +85,10 @@ Pending* start(const File& file, bool writing, const RawRanges& raw, std::uintpt
   return new Pending(std::move(future), std::move(owners));
 }
 
+/// It asks for no format, which NumPy cannot give for all its types.
 std::uintptr_t address_of(nb::handle view) {
   Py_buffer buffer;
-  if (PyObject_GetBuffer(view.ptr(), &buffer, PyBUF_FULL_RO) != 0) throw nb::python_error();
+  if (PyObject_GetBuffer(view.ptr(), &buffer, PyBUF_INDIRECT) != 0) throw nb::python_error();
   const auto address = reinterpret_cast<std::uintptr_t>(buffer.buf);
   PyBuffer_Release(&buffer);
   return address;
@@ -183,7 +185,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
-    if (error.code() == EINVAL || error.code() == EBADF) return PyErr_SetObject(PyExc_ValueError, message.ptr());
+    // io::fail words what the kernel refused, and the rest are bad arguments.
+    const bool is_kernels = std::string_view(error.what()).ends_with(std::generic_category().message(error.code()));
+    if ((error.code() == EINVAL || error.code() == EBADF) && !is_kernels) return PyErr_SetObject(PyExc_ValueError, message.ptr());
     PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), message).ptr());
   }
 }
@@ -199,4 +203,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_records(module);
   bind_settings(module);
   bind_file(module);
+  python::bind_checkpoint(module);
 }

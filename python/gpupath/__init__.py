@@ -1,10 +1,14 @@
 """Read files into GPU memory at the link's limit, with a receipt for the path that every request took."""
 
 from . import _native
+from ._errors import SafetensorsError
+from ._fast_loading import fast_loading
 from ._file import File, IOFuture
-from ._load import load_safetensors
+from ._load import iter_safetensors, load_safetensors
+from ._progress import LoadReceipt, last_load
 from ._receipt import ByteCount, Receipt, Requests, Totals, stats
-from ._safetensors import SafetensorsError
+from ._safe_open import safe_open
+from ._save import save_safetensors, save_safetensors_async
 
 CuFile = File
 """KvikIO's name, so that its users need only change their import."""
@@ -15,10 +19,17 @@ __all__ = [
     "CuFile",
     "File",
     "IOFuture",
+    "LoadReceipt",
     "Receipt",
     "Requests",
     "SafetensorsError",
     "Totals",
+    "fast_loading",
+    "iter_safetensors",
+    "last_load",
     "load_safetensors",
+    "safe_open",
+    "save_safetensors",
+    "save_safetensors_async",
     "stats",
 ]

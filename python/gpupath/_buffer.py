@@ -74,14 +74,15 @@ def _from_view(view: memoryview) -> Buffer:
     return Buffer(_native.address_of(view), view.nbytes, view.readonly, _DEFAULT_STREAM, view)
 
 
-def _from_dlpack(array: Any) -> Buffer:
+def _from_dlpack(array: Any, filled: bool) -> Buffer:
     kind = array.__dlpack_device__()[0]
     if kind not in _DLPACK_HOST + _DLPACK_GPU:
         raise TypeError(f"DLPack's device type {int(kind)} is neither host nor CUDA memory")
     # The producer makes the stream that we name wait for its own work.
     request = {"stream": _LEGACY_STREAM} if kind in _DLPACK_GPU else {}
     try:
-        capsule = array.__dlpack__(max_version=(1, 0), **request)
+        # What is read into a copy is lost.
+        capsule = array.__dlpack__(max_version=(1, 0), **request, **({"copy": False} if filled else {}))
     except TypeError:
         capsule = array.__dlpack__(**request)
     tensor = _native.Tensor(capsule)
@@ -89,7 +90,8 @@ def _from_dlpack(array: Any) -> Buffer:
     return Buffer(tensor.address, tensor.size, tensor.read_only, _DEFAULT_STREAM, (array, tensor))
 
 
-def buffer_of(array: Any) -> Buffer:
+def buffer_of(array: Any, filled: bool = False) -> Buffer:
+    """`filled` says that it is to be read into."""
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(array, torch.Tensor):
         return _from_torch(torch, array)
@@ -104,7 +106,7 @@ def buffer_of(array: Any) -> Buffer:
         view = memoryview(array)
     except TypeError:
         if hasattr(array, "__dlpack__"):
-            return _from_dlpack(array)
+            return _from_dlpack(array, filled)
         raise TypeError(
             f"a {type(array).__name__} is no buffer: it has neither DLPack, __cuda_array_interface__ "
             "nor the buffer protocol"

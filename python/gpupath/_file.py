@@ -1,5 +1,6 @@
 """A file that is read into, and written from, the memory of any array."""
 
+import fcntl
 import operator
 import os
 import threading
@@ -110,6 +111,10 @@ class File:
     def fileno(self) -> int:
         return self._file.fileno()
 
+    def open_flags(self) -> int:
+        """Those of the descriptor, such as os.O_RDONLY."""
+        return fcntl.fcntl(self.fileno(), fcntl.F_GETFL)
+
     def sync(self) -> None:
         """Waits for the transfers that are under way, and until what was written is on the drive.
 
@@ -141,7 +146,7 @@ class File:
     def _request(
         self, writing: bool, buf: Any, size: int | None, offset: int, task_size: int | None, skip: int = 0
     ) -> _Request:
-        buffer = buffer_of(buf)
+        buffer = buffer_of(buf, filled=not writing)
         if buffer.read_only and not writing:
             raise ValueError("the buffer is read-only")
         skip = _natural("dev_offset", skip, 0, buffer.size)

@@ -1,16 +1,16 @@
 """Allocates a checkpoint's tensors in PyTorch, CuPy or NumPy. Each is imported only when it is asked for."""
 
 import contextlib
+import functools
 import importlib
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable
 from typing import Any, Protocol
 
-from ._safetensors import Entry
-
-_MIB = 1 << 20
+from . import _native
 
 # PyTorch, NumPy and ml_dtypes agree on these names.
-_TYPE_NAMES = {
+TYPE_NAMES = {
     "BOOL": "bool",
     "U8": "uint8",
     "I8": "int8",
@@ -35,64 +35,51 @@ _TYPE_NAMES = {
 
 
 class Framework(Protocol):
-    def type_of(self, entry: Entry) -> Any:
-        """None if the framework cannot hold the tensor."""
+    """The engine calls `empty` and `address` for each tensor, so they are the framework's own functions."""
 
-    def allocate(self, entries: list[Entry]) -> list[tuple[Any, int]]:
-        """Uninitialised tensors, each with its address."""
+    on_gpu: bool
+    empty: Callable[..., Any]
+    """Takes a shape and `dtype=`."""
+    address: Callable[[Any], int]
+    block: Callable[[int], Any] | None
+    """Gives a storage of so many bytes, for small tensors to be cut from."""
+
+    def type_of(self, dtype: str) -> Any:
+        """None if the framework lacks it."""
+
+    def reserve(self, size: int) -> None:
+        """Has the allocator fetch that much from the driver at once."""
 
     def stream(self) -> int:
         """The stream whose queued work may still use memory that the allocator has just handed out."""
 
 
-def _groups(entries: list[Entry]) -> Iterator[list[Entry]]:
-    """A large shard's middle-sized tensors, 256 MiB at a time. A cudaMalloc for each would cost a fifth of the load.
-
-    Those of 1 MiB or less come from another of PyTorch's pools.
-    """
-    if sum(entry.size for entry in entries) < 1024 * _MIB:
-        return
-    group: list[Entry] = []
-    size = 0
-    for entry in entries:
-        if _MIB < entry.size < 64 * _MIB:
-            group.append(entry)
-            size += entry.size
-        if size >= 256 * _MIB:
-            yield group
-            group, size = [], 0
-
-
 class Torch:
     def __init__(self, device: Any) -> None:
-        self._torch = importlib.import_module("torch")
-        self._device = self._torch.device(f"cuda:{device}" if isinstance(device, int) else device)
+        self._torch = torch = importlib.import_module("torch")
+        self._device = torch.device(f"cuda:{device}" if isinstance(device, int) else device)
         if self._device.type not in ("cpu", "cuda"):
             raise ValueError(f"the device must be a CUDA GPU or the CPU, not {device!r}")
+        self.on_gpu: bool = self._device.type == "cuda"
+        if self.on_gpu and self._device.index is None and torch.cuda.is_available():
+            self._device = torch.device("cuda", torch.cuda.current_device())
+        self.empty: Callable[..., Any] = functools.partial(torch.empty, device=self._device)
+        self.address: Callable[[Any], int] = torch.Tensor.data_ptr
+        self.block: Callable[[int], Any] | None = self._storage if self.on_gpu else None
 
-    def type_of(self, entry: Entry) -> Any:
-        if entry.dtype == "F4" and (not entry.shape or entry.shape[-1] % 2 != 0):
-            return None
-        return getattr(self._torch, _TYPE_NAMES.get(entry.dtype, ""), None)
+    def _storage(self, size: int) -> Any:
+        return self.empty(size, dtype=self._torch.uint8).untyped_storage()
 
-    def allocate(self, entries: list[Entry]) -> list[tuple[Any, int]]:
-        tensors = {}
-        for group in _groups(entries) if self._device.type == "cuda" else []:
-            # A block that is freed at once stays in PyTorch's cache, which then cuts the group's tensors from it.
-            with contextlib.suppress(self._torch.cuda.OutOfMemoryError):
-                size = sum(-(-entry.size // 512) * 512 for entry in group)
-                self._torch.empty(size, dtype=self._torch.uint8, device=self._device)
-            tensors.update({entry.name: self._empty(entry) for entry in group})
-        ordered = [tensors[entry.name] if entry.name in tensors else self._empty(entry) for entry in entries]
-        return [(tensor, tensor.data_ptr()) for tensor in ordered]
+    def type_of(self, dtype: str) -> Any:
+        return getattr(self._torch, TYPE_NAMES.get(dtype, ""), None)
 
-    def _empty(self, entry: Entry) -> Any:
-        # PyTorch packs two 4-bit values into one element.
-        shape = (*entry.shape[:-1], entry.shape[-1] // 2) if entry.dtype == "F4" else entry.shape
-        return self._torch.empty(shape, dtype=self.type_of(entry), device=self._device)
+    def reserve(self, size: int) -> None:
+        # A block that is freed at once stays in PyTorch's cache, which then cuts the next tensors from it.
+        with contextlib.suppress(self._torch.cuda.OutOfMemoryError):
+            self._storage(size)
 
     def stream(self) -> int:
-        return int(self._torch.cuda.current_stream(self._device).cuda_stream) if self._device.type == "cuda" else 0
+        return int(self._torch.cuda.current_stream(self._device).cuda_stream) if self.on_gpu else 0
 
 
 class NumPy:
@@ -100,19 +87,22 @@ class NumPy:
         if device not in ("cpu", "cuda"):  # "cuda" is only the default
             raise ValueError(f"NumPy's arrays are in host memory, not on {device!r}")
         self._numpy = importlib.import_module("numpy")
+        self.on_gpu = False
+        self.empty: Callable[..., Any] = self._numpy.empty
+        self.address: Callable[[Any], int] = _native.address_of
+        self.block: Callable[[int], Any] | None = None
 
-    def type_of(self, entry: Entry) -> Any:
-        name = _TYPE_NAMES.get(entry.dtype, "")
+    def type_of(self, dtype: str) -> Any:
+        name = TYPE_NAMES.get(dtype, "")
         try:
             if name.startswith(("bfloat", "float8")):
                 importlib.import_module("ml_dtypes")
-            return self._numpy.dtype(name)
+            return None if dtype == "F4" else self._numpy.dtype(name)
         except (ImportError, TypeError):
             return None
 
-    def allocate(self, entries: list[Entry]) -> list[tuple[Any, int]]:
-        arrays = [self._numpy.empty(entry.shape, self.type_of(entry)) for entry in entries]
-        return [(array, array.ctypes.data) for array in arrays]
+    def reserve(self, size: int) -> None:
+        """Its allocator gains nothing by that."""
 
     def stream(self) -> int:
         return 0
@@ -126,11 +116,13 @@ class CuPy(NumPy):
         if kind != "cuda" or not (index == "" or index.isdigit()):
             raise ValueError(f"CuPy's arrays are on a CUDA GPU, not on {device!r}")
         self._device = self._cupy.cuda.Device(int(index) if index else None)
+        self.on_gpu = True
+        self.empty = self._empty
+        self.address = operator.attrgetter("data.ptr")
 
-    def allocate(self, entries: list[Entry]) -> list[tuple[Any, int]]:
+    def _empty(self, shape: tuple[int, ...], dtype: Any) -> Any:
         with self._device:
-            arrays = [self._cupy.empty(entry.shape, self.type_of(entry)) for entry in entries]
-        return [(array, array.data.ptr) for array in arrays]
+            return self._cupy.empty(shape, dtype)
 
     def stream(self) -> int:
         with self._device:
@@ -138,7 +130,7 @@ class CuPy(NumPy):
 
 
 def framework_named(name: str, device: Any) -> Framework:
-    if name in ("torch", "pt"):
+    if name in ("torch", "pt", "pytorch"):
         return Torch(device)
     if name in ("numpy", "np"):
         return NumPy(device)

@@ -1,69 +1,97 @@
-"""Loads safetensors checkpoints, reading each tensor straight into memory of its own."""
+"""Loads safetensors checkpoints, whole or as a stream."""
 
+import operator
 import os
-from collections.abc import Iterable
-from pathlib import Path
+import warnings
+from collections.abc import Generator, Iterable
 from typing import Any
 
 from . import _native
 from ._frameworks import Framework, framework_named
-from ._safetensors import Entry, SafetensorsError, find_shards, read_header
+from ._progress import Progress
+
+Path = str | os.PathLike[str]
+USUAL_BUFFER = 512 << 20
 
 
-def _open(path: Path) -> _native.File:
-    return _native.File(os.fsencode(path), "r", _native.Settings())
+def open_checkpoint(
+    path: Path | Iterable[Path], names: Iterable[str] | None = None, variant: str | None = None, plain_files: bool = False
+) -> _native.Checkpoint:
+    """Checks every header, before anything is allocated."""
+    paths = [os.fsencode(one) for one in ([path] if isinstance(path, str | bytes | os.PathLike) else path)]
+    if not paths:
+        raise ValueError("the list of files is empty")
+    chosen = None if names is None else [names] if isinstance(names, str) else list(names)
+    checkpoint = _native.Checkpoint(paths, variant, chosen, plain_files)
+    for shard, stray_bytes in checkpoint.shards():
+        if stray_bytes:
+            warnings.warn(f"{shard}: {stray_bytes} bytes belong to no tensor; the file may be damaged", stacklevel=3)
+    return checkpoint
 
 
-def _plan(path: Path, names: list[str] | None, framework: Framework) -> dict[Path, list[Entry]]:
-    """Checks every header before anything is allocated."""
-    wanted = None if names is None else set(names)
-    plan: dict[Path, list[Entry]] = {}
-    homes: dict[str, Path] = {}
-    for shard, listed in find_shards(path, names).items():
-        file = _open(shard)
-        chosen = wanted if listed is None else listed
-        plan[shard] = [entry for entry in read_header(shard, file.fileno()) if chosen is None or entry.name in chosen]
-        file.close()
-        for entry in plan[shard]:
-            if homes.setdefault(entry.name, shard) != shard:
-                raise SafetensorsError(f"tensor {entry.name!r} is in both {homes[entry.name]} and {shard}")
-            if framework.type_of(entry) is None:
-                raise SafetensorsError(
-                    f"{shard}: tensor {entry.name!r} has the dtype {entry.dtype}, which this framework lacks "
-                    "(ml_dtypes adds BF16 and the F8 types to NumPy and CuPy)"
-                )
-        if missing := sorted(name for name in listed or () if name not in homes):
-            raise SafetensorsError(f"{shard}: the index puts tensor {missing[0]!r} here, and it is not")
-    if missing := [name for name in names or () if name not in homes]:
-        raise KeyError(f"{path} has no tensor {missing[0]!r}")
-    return plan
-
-
-def _load_shard(path: Path, entries: list[Entry], framework: Framework) -> dict[str, Any]:
-    """Allocating comes first, since cudaMalloc stalls the copies that are under way."""
-    pairs = list(zip(entries, framework.allocate(entries), strict=True))
-    ranges = [(address, entry.size, entry.offset) for entry, (_, address) in pairs]
-    if _open(path).transfer(False, ranges, framework.stream(), 0).bytes != sum(entry.size for entry in entries):
-        raise SafetensorsError(f"{path}: the file was truncated during the load")
-    return {entry.name: tensor for entry, (tensor, _) in pairs}
+def _reader(
+    checkpoint: _native.Checkpoint, framework: Framework, budget: int | None, page_cache: bool | None, shown: bool | None
+) -> tuple[_native.Reader, Progress]:
+    size = checkpoint.bytes()
+    settings = _native.settings_for(size, not framework.on_gpu and budget is None, page_cache)
+    progress = Progress(size, len(checkpoint.shards()), shown)
+    return _native.Reader(checkpoint, None, framework, budget, settings, progress), progress
 
 
 def load_safetensors(
-    path: str | os.PathLike[str],
+    path: Path | Iterable[Path],
     device: Any = "cuda",
     *,
     names: Iterable[str] | None = None,
     framework: str = "torch",
+    variant: str | None = None,
+    page_cache: bool | None = None,
+    progress: bool | None = None,
 ) -> dict[str, Any]:
-    """Loads a .safetensors file, a sharded checkpoint's index, or a model's folder.
+    """Loads a .safetensors file, a sharded checkpoint's index, a model's folder, or a list of those.
 
-    `device` is "cuda", "cuda:N", N or "cpu". `names` picks some of the tensors. `framework` is "torch", "cupy" or
-    "numpy", whose arrays are always in host memory. Each tensor has its own memory, from the framework's allocator,
-    and is ready for any stream. Raises SafetensorsError for a malformed checkpoint, and KeyError for a missing name.
+    `device` is "cuda", "cuda:N", N or "cpu". `names` picks some of the tensors, and `variant` such files as
+    model.fp16.safetensors. `framework` is "torch", "cupy" or "numpy", whose arrays are always in host memory. The files
+    are left in the page cache if they fit, unless `page_cache` says otherwise. `progress` shows on a terminal by default.
+
+    Each tensor has its own storage, from the framework's allocator, and is ready for any stream. Raises SafetensorsError
+    for a malformed checkpoint, and KeyError for a missing name.
     """
     allocator = framework_named(framework, device)
-    plan = _plan(Path(path), None if names is None else [names] if isinstance(names, str) else list(names), allocator)
-    tensors: dict[str, Any] = {}
-    for shard, entries in plan.items():
-        tensors.update(_load_shard(shard, entries, allocator))
+    reader, shown = _reader(open_checkpoint(path, names, variant), allocator, None, page_cache, progress)
+    try:
+        tensors = reader.take_all()
+    finally:
+        reader.close()
+    shown.finish()
     return tensors
+
+
+def iter_safetensors(
+    path: Path | Iterable[Path],
+    device: Any = "cuda",
+    *,
+    names: Iterable[str] | None = None,
+    framework: str = "torch",
+    buffer_size: int = USUAL_BUFFER,
+    variant: str | None = None,
+    page_cache: bool | None = None,
+    progress: bool | None = None,
+) -> Generator[tuple[str, Any], None, None]:
+    """Yields what load_safetensors would give, as (name, tensor), in the order of the files.
+
+    It reads ahead by at most `buffer_size` bytes, or one tensor if that is larger. The tensors are the caller's to keep.
+    """
+    if not 0 < operator.index(buffer_size) < 2**63:
+        raise ValueError(f"buffer_size is {buffer_size}, and must be a number of bytes above 0")
+    allocator = framework_named(framework, device)
+    reader, shown = _reader(open_checkpoint(path, names, variant), allocator, buffer_size, page_cache, progress)
+
+    def tensors() -> Generator[tuple[str, Any], None, None]:
+        try:
+            yield from map(reader.take, range(len(reader)))
+        finally:
+            reader.close()
+        shown.finish()
+
+    return tensors()

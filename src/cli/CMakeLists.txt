@@ -4,7 +4,7 @@ list(TRANSFORM commands REPLACE "(.*)\\.cpp" "GPUPATH_COMMAND(\\1)\n")
 string(JOIN "" commands ${commands})
 file(CONFIGURE OUTPUT generated/commands.inc CONTENT "${commands}")
 
-set(layers base model nvidia io collective import judge live cluster trace render toolchain)
+set(layers base model nvidia io checkpoint collective import judge live cluster trace render toolchain)
 list(TRANSFORM layers PREPEND gpupath_)
 gpupath_layer(cli OPTIMIZE 1 LINKS ${layers} CLI11::CLI11 EXCLUDE "^main.cpp$" "^mpi/")
 target_include_directories(gpupath_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -42,6 +42,45 @@ std::uint64_t Lane::read(const Piece& piece, bool directly) {
   return calls;
 }
 
+std::uint64_t Lane::read_together(std::span<const Part> parts) {
+  Slot& slot = free_slot();
+  std::byte* staged = staging_of(slot);
+  // Parts that lie side by side on the GPU are moved together in the slot, and take one copy.
+  struct {
+    const Part* first = nullptr;
+    std::byte* from = nullptr;
+    std::size_t size = 0;
+  } copy;
+  const auto send = [&] {
+    if (copy.size > 0) context_.driver->copy_to_device(on_device(copy.first->buffer), copy.from, copy.size, stream());
+  };
+  std::uint64_t calls = 0;
+  for (auto first = parts.begin(); first != parts.end();) {
+    auto last = first;
+    while (last + 1 != parts.end() && gap_to_read_through(*last, *(last + 1))) ++last;
+    const std::size_t size = last->offset + last->size - first->offset;
+    calls += file_.read(staged, size, size, first->offset, false);
+    for (const Part& part : std::span(first, last + 1)) {
+      std::byte* const from = staged + (part.offset - first->offset);
+      if (!current_) {
+        std::memcpy(part.buffer, from, part.size);
+      } else if (copy.size > 0 && part.buffer == copy.first->buffer + copy.size &&
+                 copy.first->location.holds(part.buffer, part.size)) {
+        if (from != copy.from + copy.size) std::memmove(copy.from + copy.size, from, part.size);
+        copy.size += part.size;
+      } else {
+        send();
+        copy = {&part, from, part.size};
+      }
+    }
+    staged += size;
+    first = last + 1;
+  }
+  send();
+  if (current_) mark(slot);
+  return calls;
+}
+
 bool Lane::read_mapped(const Piece& piece) {
   const std::size_t lead = piece.offset % os::page_size();
   const std::size_t size = round_up(lead + piece.size, os::page_size());

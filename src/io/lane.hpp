@@ -2,12 +2,19 @@
 
 #include <array>
 #include <optional>
+#include <span>
 
 #include "io/memory.hpp"
 #include "io/open_file.hpp"
 #include "io/staging.hpp"
 
 namespace gpupath::io {
+
+/// The bytes between two parts, if reading them too costs less than another call.
+inline std::optional<std::size_t> gap_to_read_through(const Part& one, const Part& next) {
+  const std::uint64_t gap = next.offset - (one.offset + one.size);
+  return gap <= block_size ? std::optional(gap) : std::nullopt;
+}
 
 /// One thread's way between a file and one GPU, or host memory, without cuFile. While one staging slot is copied to
 /// the GPU, the thread fills the other. The lane keeps its context current. Each move gives its number of calls.
@@ -23,6 +30,8 @@ class Lane {
   CUcontext context() const { return context_.handle; }
 
   std::uint64_t read(const Piece& piece, bool directly);
+  /// Parts in the file's order, which fit one slot with the gaps that are read through.
+  std::uint64_t read_together(std::span<const Part> parts);
   /// Has the GPU copy out of the page cache itself. False if the pages cannot be pinned.
   bool read_mapped(const Piece& piece);
   std::uint64_t write(const Piece& piece, bool directly);

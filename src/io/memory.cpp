@@ -99,6 +99,8 @@ Location locate(const void* buffer, std::size_t size) {
   const Attributes found = attributes_of(*driver, buffer);
   if (found.type != CU_MEMORYTYPE_DEVICE && found.managed == 0) return {};
   Location location{.context = {driver, found.context}, .managed = found.managed != 0};
+  location.start = found.start;
+  location.end = found.start + found.size;
   driver->device_get(&location.device, found.ordinal);
   if (found.context == nullptr) {
     location.held = std::make_shared<nvidia::PrimaryContext>(*driver, location.device);

@@ -20,7 +20,13 @@ struct Location {
   bool managed = false;
   std::shared_ptr<nvidia::PrimaryContext> held;  ///< for pooled and mapped memory, which belongs to no context
 
+  std::uintptr_t start = 0, end = 0;             ///< of the GPU's allocation
+
   bool on_gpu() const { return context.handle != nullptr; }
+  bool holds(const void* buffer, std::size_t size) const {
+    const auto at = reinterpret_cast<std::uintptr_t>(buffer);
+    return at >= start && at < end && size <= end - at;
+  }
 };
 
 /// Throws Error if the buffer runs past the end of a GPU allocation.
@@ -56,6 +62,7 @@ struct Part {
   Location location;
   std::shared_ptr<const Registered> registered;
   bool small;  ///< under the GDS threshold
+  std::size_t followers = 0;  ///< the small parts after it that are read together with it
 };
 
 /// A stretch of a part that one thread moves.

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
@@ -17,6 +18,7 @@ namespace gpupath::io {
 namespace {
 
 constexpr long weka_magic = 0x18031977;
+constexpr long fuse_magic = 0x65735546;
 constexpr long gpfs_magic = 0x47504653;
 
 int flags_of(std::string_view mode) {
@@ -35,6 +37,8 @@ os::Descriptor open_at_once(const std::string& path, int flags) {
   do {
     number = open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
   } while (number < 0 && errno == EINTR);
+  // Only a lease on a regular file gives this, and then waiting is right.
+  while (number < 0 && (errno == EAGAIN || errno == EINTR)) number = open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0666);
   if (number >= 0) fcntl(number, F_SETFL, flags);
   return os::Descriptor(number);
 }
@@ -46,6 +50,20 @@ void require_regular(const std::string& path, const struct stat& status) {
                      : S_ISSOCK(status.st_mode) ? "a socket"
                                                 : "a device";
   throw Error(S_ISDIR(status.st_mode) ? EISDIR : EINVAL, fmt::format("{} is {}, not a regular file", path, kind));
+}
+
+/// For overlays, FUSE and Lustre, which cannot refuse to wait: it brings the page in, and sees whether that took I/O.
+bool faults_in_from_cache(int descriptor, std::uint64_t offset) {
+  constexpr int populate_for_reading = 22;  // Linux 5.14; unlike a touch, it raises no SIGBUS
+  const auto major_faults = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_majflt;
+  };
+  const os::Mapping page = os::map_file(descriptor, offset, os::page_size());
+  const long before = major_faults();
+  return page && madvise(page.get(), os::page_size(), MADV_RANDOM) == 0 &&
+         madvise(page.get(), os::page_size(), populate_for_reading) == 0 && major_faults() == before;
 }
 
 }  // namespace
@@ -89,6 +107,8 @@ std::uint64_t OpenFile::size() const {
 bool OpenFile::in_memory() const {
   return file_system_ == TMPFS_MAGIC || file_system_ == RAMFS_MAGIC || file_system_ == HUGETLBFS_MAGIC;
 }
+
+bool OpenFile::is_fuse() const { return file_system_ == fuse_magic; }
 
 bool OpenFile::uses_user_rdma() const { return file_system_ == weka_magic || file_system_ == gpfs_magic; }
 
@@ -153,7 +173,8 @@ bool Residency::holds_page(std::uint64_t offset) const {
   if (mapping_ && mincore(mapping_.get() + round_down(offset, os::page_size()), 1, &state) == 0)
     return (state & 1U) != 0;
   const iovec one_byte{&state, 1};
-  return preadv2(file_.buffered(), &one_byte, 1, static_cast<off_t>(offset), RWF_NOWAIT) >= 0 || errno != EAGAIN;
+  if (preadv2(file_.buffered(), &one_byte, 1, static_cast<off_t>(offset), RWF_NOWAIT) >= 0) return true;
+  return errno != EAGAIN && faults_in_from_cache(file_.buffered(), round_down(offset, os::page_size()));
 }
 
 }  // namespace gpupath::io

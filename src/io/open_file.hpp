@@ -25,6 +25,7 @@ class OpenFile {
   bool has_direct() const { return direct_.is_open() && !direct_refused_; }
   bool is_ours() const { return ours_; }
   bool in_memory() const;
+  bool is_fuse() const;
   /// Weka and GPFS, which reach the GPU by RDMA from user space.
   bool uses_user_rdma() const;
   GdsFile& gds() { return gds_; }
@@ -57,7 +58,7 @@ class Residency {
  public:
   Residency(const OpenFile& file, std::uint64_t file_size);
 
-  /// True where it cannot be told, since a buffered read is the safer guess.
+  /// False where it cannot be told.
   bool holds(std::uint64_t offset, std::size_t size, unsigned samples) const;
 
  private:

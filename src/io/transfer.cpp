@@ -52,12 +52,12 @@ void Transfer::work() noexcept {
       const Location& location = piece.part->location;
       if (!lane || lane->context() != location.context.handle) {
         if (lane) lane->finish();
-        const std::size_t wanted = std::min(settings_.bounce_buffer_size, settings_.task_size);
         lane.emplace(*file_, location.context, stream_in(location.context),
-                     slot_size(wanted, threads_, location.on_gpu()), at_work > spare_cores_);
+                     slot_size(slot_wanted_, threads_, location.on_gpu()), at_work > spare_cores_);
       }
       move(piece, *lane, tally);
       add_to_bytes_moved(piece.size);
+      for (const Part& part : std::span(piece.part + 1, piece.part->followers)) add_to_bytes_moved(part.size);
     }
     if (lane) lane->finish();
     const std::scoped_lock lock(mutex_);
@@ -82,6 +82,14 @@ CUstream Transfer::stream_in(nvidia::Context context) {
 }
 
 void Transfer::move(const Piece& piece, Lane& lane, Tally& tally) {
+  if (piece.part->followers > 0) {
+    const std::span parts(piece.part, 1 + piece.part->followers);
+    tally.calls += lane.read_together(parts);
+    for (const Part& part : parts) tally.bytes[static_cast<int>(Way::buffered)] += part.size;
+    tally.own_requests += parts.size();
+    if (tally.reason.empty()) tally.reason = why_not_cufile(*piece.part, false);
+    return;
+  }
   // A huge task would pin as much of the page cache, so it is staged instead.
   if (mapping_ && !piece.part->small && piece.size <= staging_budget) {
     if (lane.read_mapped(piece)) {

@@ -38,6 +38,8 @@ class Transfer {
 
   void note_earlier_work(CUstream stream);
   void plan();
+  /// A request for each would cost more than its bytes do.
+  void bundle_small_parts();
   Piece piece_at(std::uint64_t index) const;
   void work() noexcept;
   CUstream stream_in(nvidia::Context context);
@@ -55,6 +57,7 @@ class Transfer {
   std::uint64_t file_size_ = 0;
   std::optional<Residency> residency_;
   std::size_t piece_size_ = 0;
+  std::size_t slot_wanted_ = 0;
   std::vector<std::uint64_t> pieces_up_to_;  ///< for each part, the pieces in it and in those before
   unsigned threads_ = 1;
   unsigned spare_cores_ = 1;  ///< while no more threads than this are at work in the process, they may spin

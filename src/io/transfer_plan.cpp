@@ -16,6 +16,8 @@ constexpr unsigned usual_threads = 16;
 /// A thread copies 4 to 6 GB/s out of the page cache, and pinning it in place gives 20 to 30 however many help.
 constexpr unsigned most_threads_for_mapping = 4;
 constexpr std::size_t mapped_window = 64 * MiB;
+/// What is staged in slots of this size is still in the core's cache when the GPU fetches it, and there is less to pin.
+constexpr std::size_t cached_slot = MiB;
 
 }  // namespace
 
@@ -39,7 +41,8 @@ Transfer::Transfer(std::shared_ptr<OpenFile> file, const Settings& settings, Dir
     if (range.offset > last_offset || range.size > last_offset - range.offset) {
       throw Error(EINVAL, fmt::format("{} bytes at offset {} lie beyond any file", range.size, range.offset));
     }
-    Location location = locate(range.buffer, range.size);
+    const bool is_beside = !parts_.empty() && parts_.back().location.holds(range.buffer, range.size);
+    Location location = is_beside ? parts_.back().location : locate(range.buffer, range.size);
     auto registered = Registered::of(range);
     parts_.push_back({static_cast<std::byte*>(range.buffer), range.size, range.offset, std::move(location),
                       std::move(registered), range.size < settings.gds_threshold});
@@ -58,6 +61,10 @@ void Transfer::note_earlier_work(CUstream stream) {
   };
   // These three handles mean a stream of whichever context is current.
   const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (const nvidia::Driver* cuda = is_default ? nullptr : running_driver()) cuda->stream_is_capturing(stream, &capture);
+  if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
+    throw Error(EINVAL, "the stream is being captured into a CUDA graph, which cannot hold a file's transfer");
   if (is_default) {
     for (const Part& part : parts_) {
       if (part.location.on_gpu()) note(part.location.context);
@@ -69,6 +76,23 @@ void Transfer::note_earlier_work(CUstream stream) {
   CUcontext current = nullptr;
   driver->context_current(&current);
   if (!is_default || current != nullptr) note(context_of(*driver, stream));
+}
+
+void Transfer::bundle_small_parts() {
+  const std::size_t room = std::min({piece_size_, cached_slot, slot_size(slot_wanted_, threads_, false)});
+  Part* leader = nullptr;
+  std::size_t filled = 0;
+  for (Part& part : parts_) {
+    const bool may_follow = leader != nullptr && part.small && part.location.context.handle == leader->location.context.handle;
+    const std::size_t more = may_follow ? gap_to_read_through(*(&part - 1), part).value_or(0) + part.size : 0;
+    if (may_follow && filled + more <= room) {
+      ++leader->followers;
+      filled += more;
+    } else {
+      leader = part.small ? &part : nullptr;
+      filled = part.size;
+    }
+  }
 }
 
 void Transfer::plan() {
@@ -91,6 +115,12 @@ void Transfer::plan() {
   threads_ =
       settings_.threads == 0 && needs_cores ? std::min(usual_threads, os::usable_cores()) : thread_limit(settings_);
 
+  // Object stores that are mounted as files take writes only in order.
+  if (direction_ == Direction::write && settings_.threads == 0 && file_->is_fuse()) {
+    std::ranges::stable_sort(parts_, {}, &Part::offset);
+    threads_ = 1;
+  }
+
   const bool mapping_wins = settings_.read_method == ReadMethod::automatic && threads_ <= most_threads_for_mapping &&
                             bytes >= mapped_window && bytes / parts_.size() >= 4 * MiB && cached;
   mapping_ = direction_ == Direction::read && settings_.compat_mode != CompatMode::off &&
@@ -101,8 +131,16 @@ void Transfer::plan() {
   piece_size_ = settings_.task_size;
   if (mapping_ && piece_size_ < mapped_window) piece_size_ = round_down(mapped_window, piece_size_);
 
+  slot_wanted_ = std::min(settings_.bounce_buffer_size, settings_.task_size);
+  const bool is_tuned = settings_.bounce_buffer_size != Settings{}.bounce_buffer_size;
+  if (direction_ == Direction::read && needs_cores && !is_tuned) slot_wanted_ = std::min(slot_wanted_, cached_slot);
+  if (direction_ == Direction::read && settings_.read_method != ReadMethod::direct) bundle_small_parts();
+
   std::uint64_t pieces = 0;
-  for (const Part& part : parts_) pieces_up_to_.push_back(pieces += (part.size - 1) / piece_size_ + 1);
+  for (std::size_t i = 0; i < parts_.size(); i += 1 + parts_[i].followers) {
+    pieces += (parts_[i].size - 1) / piece_size_ + 1;
+    pieces_up_to_.insert(pieces_up_to_.end(), 1 + parts_[i].followers, pieces);
+  }
   threads_ = std::clamp<std::uint64_t>(pieces, 1, threads_);
   spare_cores_ = needs_cores ? os::usable_cores() : 1;
 }

@@ -1,6 +1,9 @@
+import collections
 import json
 import os
+import resource
 import struct
+import tracemalloc
 
 import pytest
 
@@ -105,11 +108,12 @@ def test_a_single_file_wins_over_the_shards_that_it_replaced(model, stem):
     assert_same(load(old_index), old)
 
 
-def test_a_shard_outside_the_folder_is_refused(model, tmp_path):
+def test_a_link_is_followed_and_a_name_that_leaves_the_folder_is_refused(model, tmp_path):
     folder, _ = model
     outside = (folder / "2.safetensors").rename(tmp_path / "outside.safetensors")
     (folder / "link.safetensors").symlink_to(outside)
-    for name in ("../outside.safetensors", str(outside), "link.safetensors"):
+    assert load(index(folder, c="link.safetensors")).keys() == {"c"}
+    for name in ("../outside.safetensors", str(outside), "a/../../outside.safetensors"):
         with pytest.raises(gpupath.SafetensorsError, match="outside the folder") as refusal:
             load(index(folder, c=name))
         assert name in str(refusal.value)
@@ -146,12 +150,108 @@ def test_a_bad_header_is_refused_by_name(tmp_path, header, words):
         (struct.pack("<Q", 2**40), "too large"),
         (struct.pack("<Q", 9), "passes the end"),
         (b"version https", "Git LFS"),
+        (b"PK\x03\x04\0\0\x08\x08", "pickle of PyTorch's"),
+        (b"GGUF\x03\0\0\0", "GGUF"),
     ],
 )
 def test_a_bad_length_is_refused(tmp_path, content, words):
     (tmp_path / "bad").write_bytes(content)
     with pytest.raises(gpupath.SafetensorsError, match=words):
         load(tmp_path / "bad")
+
+
+@pytest.mark.parametrize(
+    ("files", "variant_index"),
+    [
+        (["unet.safetensors", "unet.fp16.safetensors"], None),
+        (["model-00001-of-00001.safetensors", "model.fp16-00001-of-00001.safetensors"], "model.safetensors.index.fp16.json"),
+        (["model-00001-of-00001.safetensors", "model-00001-of-00001.fp16.safetensors"], "model.fp16.safetensors.index.json"),
+        (["model-00001-of-00001.safetensors", "model.fp16-00001-of-00001.safetensors"], None),
+    ],
+)
+def test_a_variant_is_loaded_only_if_it_is_asked_for(tmp_path, files, variant_index):
+    for value, name in enumerate(files):
+        write(tmp_path / name, {"w": entry(0, 1)}, bytes([value]))
+    if variant_index:
+        (tmp_path / variant_index).write_text(json.dumps({"weight_map": {"w": files[1]}}))
+    assert (load(tmp_path)["w"], load(tmp_path, variant="fp16")["w"]) == (0, 1)
+    with pytest.raises(FileNotFoundError, match="variant 'bf16'"):
+        load(tmp_path, variant="bf16")
+
+
+def test_a_list_of_files_and_names_with_dots(tmp_path):
+    files = [write(tmp_path / f"v1.{name}.safetensors", {name: entry(0, 1)}, b"x") for name in "ab"]
+    assert load(files).keys() == load(tmp_path).keys() == {"a", "b"}
+    with pytest.raises(gpupath.SafetensorsError, match="'a' is in both"):
+        load([files[0], files[0]])
+
+
+def test_a_folder_of_pickles_is_told_what_it_is(tmp_path):
+    (tmp_path / "pytorch_model.bin").touch()
+    with pytest.raises(FileNotFoundError, match="pickles"):
+        load(tmp_path)
+
+
+def test_bytes_that_belong_to_no_tensor_get_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="101 bytes belong to no tensor"):
+        assert load(write(tmp_path / "a", {"a": entry(1, 2)}, bytes(102))).keys() == {"a"}
+
+
+def test_many_small_tensors_of_any_size_and_choice(tmp_path):
+    arrays = {str(i): RANDOM.integers(0, 256, int(2 ** RANDOM.uniform(0, 19)), "uint8") for i in range(1500)}
+    reference.save_file(arrays, tmp_path / "a")
+    assert_same(load(tmp_path / "a"), arrays)
+    receipt = gpupath.last_load()
+    assert (receipt.bytes, receipt.files, receipt.method) == (sum(map(len, arrays.values())), 1, "buffered")
+    some = {name: array for name, array in arrays.items() if RANDOM.random() < 0.5}
+    assert_same(load(tmp_path / "a", names=some), some)
+
+
+@pytest.mark.parametrize("page_cache", [None, False])
+def test_a_cold_load_leaves_the_model_in_the_page_cache_unless_told_not_to(tmp_path, page_cache):
+    gpupath.save_safetensors({"a": numpy.ones(32 << 20, "uint8")}, tmp_path / "a")
+    with open(tmp_path / "a", "rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    fetched = []
+    for _ in range(2):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+        load(tmp_path / "a", page_cache=page_cache)
+        fetched.append((resource.getrusage(resource.RUSAGE_SELF).ru_inblock - before) * 512)
+    if fetched[0] < 30 << 20:
+        pytest.skip("the temporary folder is not on a drive")
+    assert (fetched[1] > 16 << 20) == (page_cache is False)
+
+
+def test_progress_ends_with_the_rate(model, capsys):
+    load(model[0])
+    assert capsys.readouterr().err == ""
+    load(model[0], progress=True)
+    assert capsys.readouterr().err.endswith(", buffered\n")
+
+
+@pytest.mark.parametrize("buffer_size", [1, 50_000, 1 << 20, 1 << 40])
+def test_a_stream_stays_within_its_buffer_and_gives_tensors_to_keep(tmp_path, buffer_size):
+    arrays = {f"t{i}": RANDOM.random(RANDOM.integers(0, 20_000)) for i in range(200)}
+    gpupath.save_safetensors(arrays, tmp_path / "m", max_shard_size="3MB")
+    assert_same(dict(gpupath.iter_safetensors(tmp_path / "m", framework="np", buffer_size=buffer_size)), arrays)
+    stream = gpupath.iter_safetensors(tmp_path / "m", framework="np", buffer_size=buffer_size)
+    tracemalloc.start()
+    collections.deque(stream, maxlen=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= buffer_size + 160_000 + 30_000
+
+
+def test_a_stream_can_be_left_and_notices_a_file_that_changes(model):
+    folder, _ = model
+    stream = gpupath.iter_safetensors(folder, framework="np")
+    next(stream)
+    stream.close()
+    stream = gpupath.iter_safetensors(folder, framework="np", buffer_size=1)
+    next(stream)
+    os.truncate(folder / "2.safetensors", 100)
+    with pytest.raises(gpupath.SafetensorsError, match="2.safetensors: the file changed"):
+        list(stream)
 
 
 def test_gpt2_from_the_hubs_cache():

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "checkpoint/checkpoint.hpp"
 #include "cli/output.hpp"
 #include "cli/probe_options.hpp"
 #include "gpupath/file.hpp"
@@ -18,9 +19,9 @@ namespace {
 class Read : public Command {
   void describe(Usage& usage) override {
     usage.summary = "Read a file into a GPU, and account for every request's path";
-    usage.examples = {"gpupath read model.bin", "gpupath read model.bin --compare",
+    usage.examples = {"gpupath read model.bin", "gpupath read models/gpt2", "gpupath read model.bin --compare",
                       "gpupath read /data/shard0 --cold --require-gds"};
-    usage.positional("FILE", request_.path, "A regular file");
+    usage.positional("FILE", request_.path, "A regular file, or a model's folder of safetensors");
     usage.option("--to", "gpuN|host", "Where to put the bytes (default: the first GPU)", [this](const auto& text) {
       to_host_ = lower(text) == host_endpoint;
       if (!to_host_) gpus_.names = run::parse_gpu_list(text);
@@ -87,9 +88,8 @@ class Read : public Command {
   }
 
   void read(Report& report, os::Worker& worker) {
-    if (std::error_code ignored; std::filesystem::is_directory(request_.path, ignored)) {
-      throw Failure(Exit::bad_input, request_.path + " is a directory, not a regular file");
-    }
+    const std::vector<std::string> files = files_to_read();
+    output_.spare(files);
     const Progress progress;
     progress.show("looking at the machine", 0);
     if (!to_host_) {
@@ -104,8 +104,28 @@ class Read : public Command {
       run::narrow_to(report, *report.run.gpus);
       request_.to = gpu_endpoint(idle.front());
     }
-    run::read_file(report, worker, request_, gpus_.patience,
-                   [&](std::string_view activity, double done) { progress.show(activity, done); });
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      request_.path = files[i];
+      run::read_file(report, worker, request_, gpus_.patience, [&](std::string_view activity, double done) {
+        progress.show(activity, (static_cast<double>(i) + done) / static_cast<double>(files.size()));
+      });
+    }
+  }
+
+  /// A folder's shards are checked against their headers first.
+  std::vector<std::string> files_to_read() const {
+    if (std::error_code ignored; !std::filesystem::is_directory(request_.path, ignored)) return {request_.path};
+    if (request_.offset != 0 || request_.size) throw Failure(Exit::usage, "--offset and --size take a file, not a folder");
+    std::vector<std::string> files;
+    try {
+      const checkpoint::Checkpoint model({request_.path}, {});
+      for (const auto& shard : model.shards()) files.push_back(shard.path);
+    } catch (const checkpoint::Malformed& error) {
+      throw Failure(Exit::bad_input, error.what());
+    } catch (const Error& error) {
+      throw Failure(Exit::bad_input, error.what());
+    }
+    return files;
   }
 
   std::vector<os::Job> jobs() const override { return run::storage_jobs(); }

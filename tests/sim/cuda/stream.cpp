@@ -121,6 +121,13 @@ CUresult cuStreamSynchronize(CUstream stream) {
   return CUDA_SUCCESS;
 }
 
+/// GPUPATH_SIM_CAPTURING has every stream captured into a graph.
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  resolve(stream);
+  *status = std::getenv("GPUPATH_SIM_CAPTURING") != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamQuery(CUstream stream) {
   return is_done(resolve(stream)->last()) ? cuStreamSynchronize(stream) : CUDA_ERROR_NOT_READY;
 }
