@@ -1,141 +1,100 @@
-"""Loads one cached checkpoint into a GPU with gpupath and with its peers, and prints each target.
+"""Loads and saves checkpoints with gpupath and with its peers, and prints each target.
 
-    python3 bench/load_checkpoint.py --folder /data [--path FOLDER_TO_IMPORT_FROM]...
+    python3 bench/load_checkpoint.py --folder /data [--only PART...]
 
-It needs a GPU, PyTorch and safetensors; fastsafetensors and InstantTensor join if they can be imported. Every contender
-runs in a process of its own, starts each pass with an empty allocator, and is checked against the safetensors library.
+It needs a GPU, PyTorch, transformers, accelerate, safetensors 0.9 and 20 GB in the folder. InstantTensor joins if it
+can be imported.
 """
 
 import argparse
-import gc
+import importlib.util
 import json
-import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from typing import Any
+from pathlib import Path
 
-PASSES = 3
-
-
-def make_checkpoint(path: str) -> None:
-    """200 tensors and 4 GB, shaped like a language model's."""
-    import torch
-    from safetensors.torch import save_file
-
-    layer = [(3072, 3072), (1024, 3072), (1024, 3072), (3072, 3072), (7168, 3072), (7168, 3072), (3072, 7168)]
-    shapes = [(16000, 3072), (3072,), *(layer + [(3072,), (3072,)]) * 22]
-    save_file({f"t{i}": torch.randn(s, dtype=torch.bfloat16, device="cuda") for i, s in enumerate(shapes)}, path)
+TRIALS = Path(__file__).with_name("checkpoint_trials.py")
+MIB = 1 << 20
 
 
-def with_gpupath(path: str) -> Any:
-    import gpupath
+class Bench:
+    def __init__(self, folder: str) -> None:
+        self.folder, self.met = folder, True
+        self.sizes = self.trial("make")
 
-    return gpupath.load_safetensors(path)
+    def trial(self, name: str, *more: str) -> dict[str, float]:
+        done = subprocess.run([sys.executable, TRIALS, name, self.folder, *more], capture_output=True, text=True, timeout=300)
+        if done.returncode != 0:
+            raise RuntimeError(f"{name} {' '.join(more)} failed: {done.stderr[-1500:]}")
+        figures: dict[str, float] = json.loads(done.stdout.splitlines()[-1])
+        return figures
 
+    def target(self, what: str, value: float, least: float = 0, most: float = float("inf")) -> None:
+        met = least <= value <= most
+        self.met &= met
+        print(f"  {what}: {value:.2f} against {least or most:.2f}: {'met' if met else 'MISSED'}", flush=True)
 
-def with_safetensors(path: str) -> Any:
-    from safetensors.torch import load_file
+    def cached(self) -> None:
+        peers = ["prefetch-8", "prefetch-16", *(["instanttensor"] if importlib.util.find_spec("instanttensor") else [])]
+        for name, first in (("large", 2), ("small", 1.1)):
+            runs = {who: self.trial("load", name, who) for who in ("gpupath", *peers)}
+            size = self.sizes[name] / 1e9
+            rates = (f"{who} {size / run['first']:.1f}/{size / run['later']:.1f}" for who, run in runs.items())
+            print(f"{name} tensors, GB/s first/later: {', '.join(rates)}")
+            for when, least in (("first", first), ("later", 1.1)):
+                self.target(f"{when}, times prefetch", min(runs[who][when] for who in peers[:2]) / runs["gpupath"][when], least)
 
-    return load_file(path, device="cuda")
+    def pretrained(self) -> None:
+        for name, least in (("dense", 3), ("experts", 1.5)):
+            stock, ours = (self.trial("pretrained", name, who) for who in ("stock", "gpupath"))
+            times = (f"{run['first']:.2f}/{run['later']:.2f}" for run in (stock, ours))
+            print(f"from_pretrained, {name}, seconds first/later: stock {', gpupath '.join(times)}")
+            self.target("later, times the stock speed", stock["later"] / ours["later"], least)
+            self.target("peak memory", ours["memory"] / stock["memory"], most=1.05)
+            self.target("difference of the logits", abs(stock["logits"] - ours["logits"]), most=0)
 
+    def show(self, trial: str) -> dict[str, float]:
+        got = self.trial(trial)
+        print(f"{trial}: " + ", ".join(f"{name} {value:.3g}" for name, value in got.items()))
+        return got
 
-def with_fastsafetensors(path: str) -> Any:
-    from fastsafetensors import SafeTensorsFileLoader
+    def parts(self) -> None:
+        got = self.show("parts")
+        self.target("a stream's memory, of its bound", got["stream memory"] / (256 * MIB + got["largest"]), most=1)
+        self.target("a rank's memory, of the model", got["rank memory"] / self.sizes["large"], most=0.3)
+        self.target("a rank, times get_slice", got["get_slice"] / got["rank"], 1)
+        for device in ("cuda", "cpu"):
+            self.target(f"100,000 tensors to {device}, times the library", got[f"library {device}"] / got[f"many {device}"], 1)
+            self.target("and against 10,000", got[f"many {device}"] / got[f"tenth {device}"], most=15)
 
-    loader = SafeTensorsFileLoader(None, "cuda:0", nogds=True)
-    loader.add_filenames({0: [path]})
-    buffers = loader.copy_files_to_device()
-    tensors = {name: buffers.get_tensor(name) for name in loader.get_keys()}
-    return tensors, lambda: (buffers.close(), loader.close())
+    def cold(self) -> None:
+        got = self.show("cold")
+        self.target("a cold load, of the rate of direct reads", got["drive"] / got["cold"], 0.9)
 
-
-def with_instanttensor(path: str, backend: str | None = None) -> Any:
-    import instanttensor
-
-    choice = {} if backend is None else {"backend": instanttensor.Backend[backend]}
-    with instanttensor.safe_open(path, framework="pt", device=0, **choice) as file:
-        return dict(file.tensors())
-
-
-CONTENDERS: dict[str, Callable[[str], Any]] = {
-    "gpupath": with_gpupath,
-    "safetensors": with_safetensors,
-    "fastsafetensors": with_fastsafetensors,
-    "instanttensor": with_instanttensor,
-    "instanttensor mmap": lambda path: with_instanttensor(path, "MMAP"),
-    "instanttensor buffered": lambda path: with_instanttensor(path, "URING_BUFFERED"),
-}
-
-
-def contend(who: str, path: str) -> dict[str, float]:
-    import torch
-    from safetensors import safe_open
-
-    __import__(who.split()[0])
-    torch.zeros(1, device="cuda")
-    size = os.path.getsize(path)
-    rates = []
-    for turn in range(PASSES):
-        gc.collect()
-        torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats()
-        free = torch.cuda.mem_get_info()[0]
-        start = time.perf_counter()
-        loaded = CONTENDERS[who](path)
-        torch.cuda.synchronize()
-        rates.append(size / (time.perf_counter() - start) / 1e9)
-        print(f"pass {turn + 1}: {rates[-1]:.1f} GB/s", file=sys.stderr)
-        tensors, release = loaded if isinstance(loaded, tuple) else (loaded, lambda: None)
-        if turn == 0:
-            peak = max(torch.cuda.max_memory_reserved(), free - torch.cuda.mem_get_info()[0]) / size
-        if turn == PASSES - 1:
-            with safe_open(path, "pt", device="cuda") as truth:
-                assert all(torch.equal(tensors[name], truth.get_tensor(name)) for name in truth.keys())  # noqa: SIM118
-        release()
-        del loaded, tensors, release
-    return {"first": rates[0], "median": statistics.median(rates[1:]), "memory": peak}
+    def save(self) -> None:
+        got = self.show("save")
+        self.target("times save_file", got["save_file"] / got["gpupath"], 3)
+        for when in ("first", "later"):
+            self.target(f"the {when} async save blocks, in pinned copies", got[f"async {when}"] / got["pinned copy"], most=1.5)
 
 
-def main() -> None:
-    if sys.argv[1:2] == ["--child"]:
-        print(json.dumps(contend(*sys.argv[2:])))
-        return
+def main() -> int:
+    parts = ["cached", "pretrained", "parts", "cold", "save"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--folder", default=".", help="where the checkpoint goes")
-    parser.add_argument("--path", action="append", default=[], help="a folder to import from")
-    parser.add_argument("--only", action="append", choices=CONTENDERS)
-    parser.add_argument("--timeout", type=int, default=120, help="seconds for each contender")
+    parser.add_argument("--folder", default=".", help="where the checkpoints go")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([*options.path, os.getenv("PYTHONPATH", "")])}
-    results = {}
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        path = os.path.join(folder, "model.safetensors")
-        make_checkpoint(path)
-        for who in options.only or CONTENDERS:
-            done = subprocess.run(
-                ["timeout", str(options.timeout), sys.executable, __file__, "--child", who, path],
-                env=environment,
-                capture_output=True,
-                text=True,
-            )
-            if done.returncode != 0:
-                print(
-                    f"{who}: failed with status {done.returncode}: {done.stderr.strip().splitlines()[-1:]}", flush=True
-                )
-                continue
-            got = results[who] = json.loads(done.stdout.splitlines()[-1])
-            print(
-                "{}: first {first:.1f}, later {median:.1f} GB/s; memory {memory:.3f}".format(who, **got),
-                flush=True,
-            )
-    if {"gpupath", "safetensors"} <= results.keys():
-        ratios = [results["gpupath"][when] / results["safetensors"][when] for when in ("first", "median")]
-        print("against safetensors: first {:.1f}, later {:.1f}; the targets are 7, and 1.02 for memory".format(*ratios))
+        bench = Bench(folder)
+        for part in options.only:
+            try:
+                getattr(bench, part)()
+            except RuntimeError as error:
+                print(error, flush=True)
+                bench.met = False
+    return 0 if bench.met else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,7 +1,7 @@
 # The Python package. pip builds it through pyproject.toml; a build with tests puts it in python/ of the build folder.
 if(SKBUILD)
   set(needed REQUIRED)
-elseif(GPUPATH_TESTS AND NOT GPUPATH_SANITIZE)
+elseif(GPUPATH_TESTS AND NOT GPUPATH_SANITIZE MATCHES "thread|fuzzer")
   find_program(Python_EXECUTABLE python3 HINTS ${GPUPATH_DEPS_DIR}/venv/bin)
   set(needed QUIET)
 else()

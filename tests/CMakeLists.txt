@@ -28,7 +28,7 @@ function(gpupath_pytest)
   foreach(file IN LISTS all)
     set(name ${folder}/${file})
     add_test(NAME ${name} COMMAND ${GPUPATH_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
-    # This is pytest's status where a file skips itself, as those of the Python module do under a sanitizer.
+    # This is pytest's status where a file skips itself, as some do under a sanitizer.
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5)
     if(file IN_LIST files_THREADS)
       gpupath_test_properties(${name} threads)

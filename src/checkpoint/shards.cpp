@@ -102,7 +102,7 @@ std::vector<Member> members_of(const fs::path& folder, const std::optional<std::
   });
   std::ranges::sort(members, {}, &Member::name);
   if (!members.empty()) return members;
-  throw Error(ENOENT, fmt::format("{} holds no .safetensors file{}", folder.native(),
+  throw Error(ENOENT, fmt::format("the directory {} holds no .safetensors file{}", folder.native(),
                                   variant       ? fmt::format(" of the variant '{}'", *variant)
                                   : has_pickles ? "; its .bin files are PyTorch's pickles, which torch.load reads"
                                                 : ""));

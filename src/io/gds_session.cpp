@@ -22,11 +22,13 @@ nlohmann::json configuration() {
 }
 
 /// The key stands under "properties", and in newer versions also under each kind of storage, as in block.nvme.
-bool switches_p2pdma_on(const nlohmann::json& section, int levels = 3) {
-  if (!section.is_object() || levels == 0) return false;
-  if (const auto key = section.find("use_pci_p2pdma"); key != section.end() && *key == true) return true;
-  return std::any_of(section.begin(), section.end(),
-                     [levels](const auto& inner) { return switches_p2pdma_on(inner, levels - 1); });
+/// Whether any use_pci_p2pdma in a section is on; none if it has no such key.
+std::optional<bool> p2pdma_key_in(const nlohmann::json& section, int levels = 3) {
+  if (!section.is_object() || levels == 0) return std::nullopt;
+  std::optional<bool> found;
+  for (const auto& [key, value] : section.items())
+    found = std::max(found, key == "use_pci_p2pdma" ? std::optional(value == true) : p2pdma_key_in(value, levels - 1));
+  return found;
 }
 
 bool names_log_folder(const nlohmann::json& all) { return all.contains("logging") && all["logging"].contains("dir"); }
@@ -56,7 +58,14 @@ class WithoutLog {
 
 bool nvidia_fs_is_loaded() { return access("/proc/driver/nvidia-fs", F_OK) == 0; }
 
-bool p2pdma_is_asked_for() { return is_true("CUFILE_USE_PCIP2PDMA") || switches_p2pdma_on(configuration()); }
+bool p2pdma_is_asked_for() {
+  nlohmann::json all = configuration();
+  if (!all.is_object()) all = nlohmann::json::object();
+  const bool in_general = is_true("CUFILE_USE_PCIP2PDMA") || p2pdma_key_in(all["properties"]).value_or(false);
+  // Newer files have a key for each kind of storage too, and need both.
+  all.erase("properties");
+  return in_general && p2pdma_key_in(all).value_or(true);
+}
 
 bool gds_is_plausible() {
   return per_process<GdsSession>().is_open() || nvidia_fs_is_loaded() || p2pdma_is_asked_for();
@@ -73,6 +82,8 @@ std::optional<std::string> GdsSession::try_to_open() {
   } catch (const nvidia::Unavailable& error) {
     return std::string("cuFile does not load: ") + error.what();
   }
+  if (access(os::system_path("/proc/modules").c_str(), R_OK) != 0)
+    return "cuFile hangs without /proc/modules, which this kernel or sandbox lacks";
   const bool wants_log = std::getenv("CUFILE_LOGFILE_PATH") != nullptr ||
                          std::getenv("CUFILE_LOGGING_LEVEL") != nullptr || names_log_folder(configuration());
   std::optional<WithoutLog> without_log;

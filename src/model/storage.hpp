@@ -113,6 +113,7 @@ struct Volume {
   Fact<bool> udev_record;               ///< cuFile takes no file on a block device without one
   Fact<bool> direct_io;                 ///< whether a file there opens with O_DIRECT
   std::vector<std::string> attributes;  ///< of "compressed", "encrypted", "append-only" and "immutable"
+  std::optional<int> raid_level;
 
   static void fields(auto& self, auto&& field) {
     field("path", self.path);
@@ -125,6 +126,7 @@ struct Volume {
     field("udev_record", self.udev_record, Differ::lower_is_worse);
     field("direct_io", self.direct_io, Differ::lower_is_worse);
     field("attributes", self.attributes);
+    field("raid_level", self.raid_level);
   }
 };
 

@@ -135,7 +135,12 @@ TEST(CuFileJson, IsReadAsJsonWithComments) {
     return io::p2pdma_is_asked_for();
   };
   EXPECT_TRUE(asks(R"({"a": "nfs://host", "properties": {"use_pci_p2pdma": true}})"));
-  EXPECT_TRUE(asks("// mine\n{\"block\": {\"nvme\": {\"use_pci_p2pdma\" : true}}}"));
+  const auto both = [&](const std::string& general, const std::string& nvme) {
+    return asks("// mine\n{\"properties\": {\"use_pci_p2pdma\": " + general +
+                R"(}, "block": {"nvme": {"use_pci_p2pdma" : )" + nvme + "}}}");
+  };
+  EXPECT_TRUE(both("true", "true"));
+  EXPECT_FALSE(both("true", "false") || both("false", "true"));
   EXPECT_FALSE(asks(R"({"properties": {/* "use_pci_p2pdma": true, */ "use_pci_p2pdma": false}})"));
   EXPECT_FALSE(asks(R"({"properties": )"));
   EXPECT_FALSE(asks(std::string(100'000, '[')));

@@ -83,6 +83,36 @@ TEST(StorageRules, EachObstacleIsOneFinding) {
   }
 }
 
+TEST(StorageRules, P2pdmaServesRaidAndMultipathOnlyOnSomePlatforms) {
+  Report report = ready();
+  report.storage->cufile = {.nvidia_fs = false, .p2pdma_enabled = true};
+  report.storage->volume->kind = BlockKind::raid0;
+  for (const auto& [kernel, served] : {std::pair{"6.8.0-45-generic", false}, {"7.0.9", false}, {"7.1-rc2", true}}) {
+    report.machine.kernel = kernel;
+    EXPECT_EQ(ids(report).empty(), served) << kernel;
+  }
+  report.machine.kernel = "6.8.0";
+  report.machine.gpus[0].c2c = true;
+  report.storage->volume->drives[0].multipath = true;
+  EXPECT_EQ(ids(report), Ids{});
+  report.storage->volume = Volume{.file_system = "lustre"};
+  EXPECT_EQ(ids(report), Ids{"gds-unavailable"});
+}
+
+TEST(StorageRules, MirrorsAndPanFsGoByCuFilesVersion) {
+  for (const auto& [version, served] : {std::pair{"1.9", false}, {"1.18.1", false}, {"1.19", true}}) {
+    Report mirror = ready();
+    mirror.storage->cufile = {.version = version, .nvidia_fs = true};
+    Report panfs = mirror;
+    panfs.storage->volume = Volume{.file_system = "panfs"};
+    mirror.storage->volume->kind = BlockKind::raid;
+    mirror.storage->volume->raid_level = 10;
+    EXPECT_EQ(std::pair(ids(mirror).empty(), ids(panfs).empty()), std::pair(served, served)) << version;
+    mirror.storage->volume->raid_level = 5;
+    EXPECT_EQ(ids(mirror), Ids{"gds-unavailable"});
+  }
+}
+
 TEST(StorageRules, P2pdmaAndUserSpaceRdmaNeedNoModule) {
   Report p2pdma = ready();
   p2pdma.storage->cufile = {.nvidia_fs = false, .p2pdma_enabled = true, .drivers = {{"NVMe P2PDMA", true}}};

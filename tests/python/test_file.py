@@ -151,3 +151,35 @@ def test_it_imports_alone_survives_fork_and_exits_with_a_read_under_way(path):
     """
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, "-c", program, path], env=environment, check=True, timeout=60)
+
+
+def test_a_producer_that_would_copy_is_not_read_into(tmp_path):
+    class Copying:
+        array = numpy.zeros(8, "uint8")
+
+        def __dlpack_device__(self):
+            return (1, 0)
+
+        def __dlpack__(self, copy=None, **options):
+            if copy is False:
+                raise BufferError("only a copy can be exported")
+            return self.array.copy().__dlpack__(**options)
+
+    with gpupath.File(tmp_path / "a", "w+") as file:
+        assert file.write(Copying()) == 8 and file.open_flags() & os.O_ACCMODE == os.O_RDWR
+        with pytest.raises(BufferError):
+            file.read(Copying())
+
+
+def test_opening_waits_for_another_processs_lease(tmp_path):
+    (tmp_path / "a").write_bytes(b"leased")
+    holder = """if True:
+        import fcntl, signal, sys
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+        fcntl.fcntl(file := open(sys.argv[1], "r+"), fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        print(flush=True)
+        signal.sigtimedwait([signal.SIGIO], 30)"""
+    with subprocess.Popen([sys.executable, "-c", holder, tmp_path / "a"], stdout=subprocess.PIPE) as process:
+        if not process.stdout.readline():
+            pytest.skip("this file system has no leases")
+        assert gpupath.File(tmp_path / "a").read(bytearray(9)) == 6

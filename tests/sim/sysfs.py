@@ -98,6 +98,7 @@ def write_device(root, machine, device):
 def write_tree(root, machine):
     (root / "sys/kernel/iommu_groups").mkdir(parents=True)
     write_cpus(root, machine)
+    write(root / "proc/modules", "")
     for name, content in network.system_files(machine).items():
         write(root / name, content)
     if machine.log is not None:

@@ -20,6 +20,11 @@ Unknown unreadable(const std::filesystem::path& path, int error) {
 
 }  // namespace
 
+std::filesystem::path system_path(std::string_view path) {
+  const char* root = std::getenv("HWLOC_FSROOT");
+  return std::string(root == nullptr ? "" : root).append(path);
+}
+
 Fact<std::string> read_file(const std::filesystem::path& path, std::size_t most) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
   if (!file.is_open()) return unreadable(path, errno);

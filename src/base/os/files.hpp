@@ -33,6 +33,9 @@ class Descriptor {
   int number_ = -1;
 };
 
+/// An absolute path under /sys or /proc. Like hwloc, this follows HWLOC_FSROOT to a copy of another machine's files.
+std::filesystem::path system_path(std::string_view path);
+
 /// A file's bytes up to `most`, or why there are none. It suits /proc and /sys, whose files have no size, and never
 /// waits for a pipe.
 Fact<std::string> read_file(const std::filesystem::path& path, std::size_t most = std::size_t{1} << 20);

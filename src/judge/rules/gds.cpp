@@ -1,4 +1,4 @@
-// What rules GPUDirect Storage out, after NVIDIA's installation guide and the messages of cuFile 1.7 to 1.17.
+// What rules GPUDirect Storage out, after NVIDIA's installation guide and the messages of cuFile 1.7 to 1.20.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,6 +11,36 @@ namespace {
 
 constexpr const char* move_the_data =
     "keep the data on ext4 or XFS on an NVMe drive, or on a file system with GDS support";
+
+constexpr const char* p2pdma_needs =
+    "Linux 6.2 or later with p2pdma_pgmap_ops in /proc/kallsyms, CUDA 12.8, NVIDIA's open driver 565 or later, an Ampere "
+    "or newer GPU, and both properties.use_pci_p2pdma and block.nvme.use_pci_p2pdma in cufile.json; on x86 also "
+    "nvme_core.multipath=N and NVreg_RegistryDwords=\"RMForceStaticBar1=1;RmForceDisableIomapWC=1;\"";
+
+/// What decides which volumes have a direct path.
+struct Platform {
+  bool by_p2pdma;
+  bool is_grace;
+  bool has_linux_7_1;
+  bool may_have_cufile_1_19;
+};
+
+bool is_at_least(const Fact<std::string>& version, int major, int minor, bool otherwise) {
+  const std::string text = version.value_or("");
+  const auto dot = std::min(text.find('.'), text.size());
+  const auto first = to_number<int>(std::string_view(text).substr(0, dot));
+  if (!first || dot == text.size()) return otherwise;
+  const auto end = text.find_first_not_of("0123456789", dot + 1);
+  return std::pair{*first, to_number<int>(text.substr(dot + 1, end - dot - 1)).value_or(0)} >= std::pair{major, minor};
+}
+
+Platform platform_of(const Report& report) {
+  const CuFileState cufile = report.storage->cufile.value_or(CuFileState{});
+  return {.by_p2pdma = cufile.p2pdma_enabled.is(true) && !cufile.nvidia_fs.is(true),
+          .is_grace = std::ranges::any_of(report.machine.gpus, [](const Gpu& gpu) { return gpu.c2c.is(true); }),
+          .has_linux_7_1 = is_at_least(report.machine.kernel, 7, 1, true),
+          .may_have_cufile_1_19 = is_at_least(cufile.version, 1, 19, true)};
+}
 
 struct Obstacles {
   std::vector<std::string> subjects;
@@ -40,6 +70,7 @@ std::vector<std::string> drivers_for(const Volume& volume) {
   if (type == "wekafs") return {"WekaFS"};
   if (type == "gpfs") return {"IBM Spectrum Scale"};
   if (type == "beegfs") return {"BeeGFS"};
+  if (type == "panfs") return {"PanFS"};
   if (type == "scatefs") return {"ScaTeFS"};
   if (type == "virtiofs") return {"VIRTIOFS"};
   if (type == "nfs" || type == "nfs4") return {"NFS"};
@@ -66,8 +97,7 @@ void judge_drivers(const Storage& storage, Obstacles& obstacles) {
     obstacles.add(
         "The nvidia-fs kernel module is not loaded, and the kernel's own PCI peer-to-peer DMA (P2PDMA) is not switched "
         "on.",
-        "install nvidia-fs and run `modprobe nvidia_fs`; or, with Linux 6.2 and CUDA 12.8 or later, set "
-        "use_pci_p2pdma in cufile.json");
+        std::string("install nvidia-fs and run `modprobe nvidia_fs`; or set up P2PDMA, which needs ") + p2pdma_needs);
     return;
   }
   if (cufile.drivers.empty()) return;
@@ -75,8 +105,7 @@ void judge_drivers(const Storage& storage, Obstacles& obstacles) {
   if (cufile.p2pdma_enabled.is(true) && std::ranges::any_of(cufile.drivers, lacks_p2pdma)) {
     obstacles.add(
         "use_pci_p2pdma is on, but cuFile finds P2PDMA unsupported for NVMe.",
-        "it needs Linux 6.2, NVIDIA's open module with static BAR1 (NVreg_RegistryDwords=\"RMForceStaticBar1=1;"
-        "RmForceDisableIomapWC=1\"), nvme_core.multipath=N, and block.nvme.use_pci_p2pdma in cufile.json");
+        std::string("it needs ") + p2pdma_needs);
     return;
   }
   const auto wanted = storage.volume ? drivers_for(*storage.volume) : std::vector<std::string>{};
@@ -114,11 +143,17 @@ void judge_library(const Report& report, Obstacles& obstacles) {
   }
 }
 
-void judge_file_system(const Volume& volume, bool by_p2pdma, Obstacles& obstacles) {
+void judge_file_system(const Volume& volume, const Platform& platform, Obstacles& obstacles) {
   if (!volume.file_system.known()) return;
   const std::string& type = *volume.file_system;
   const std::string mount = volume.mount_point.value_or(volume.path);
-  if (!is_one_of(type, {"ext4", "xfs", "lustre", "wekafs", "gpfs", "beegfs", "scatefs", "virtiofs", "nfs", "nfs4"})) {
+  if (type == "panfs") {
+    if (!platform.may_have_cufile_1_19)
+      obstacles.add(fmt::format("{} is on PanFS, which cuFile knows from 1.19 on.", volume.path), "upgrade cuFile", Who::user);
+  } else if (platform.by_p2pdma && is_one_of(type, {"lustre", "beegfs"})) {
+    obstacles.add(fmt::format("{} is on {}, which P2PDMA does not serve.", volume.path, type),
+                  "install nvidia-fs and run `modprobe nvidia_fs`");
+  } else if (!is_one_of(type, {"ext4", "xfs", "lustre", "wekafs", "gpfs", "beegfs", "scatefs", "virtiofs", "nfs", "nfs4"})) {
     obstacles.add(
         fmt::format("{} is on {}, for which cuFile has no direct path.", volume.path, type),
         type == "overlay" ? "mount a volume of the host into the container, and keep the data there" : move_the_data,
@@ -128,7 +163,7 @@ void judge_file_system(const Volume& volume, bool by_p2pdma, Obstacles& obstacle
   }
   if (!volume.mount_options.known()) return;
   // It is ext4's default, but cuFile looks for the words in the mount table.
-  if (type == "ext4" && !by_p2pdma && !has_option(volume, "data=ordered")) {
+  if (type == "ext4" && !platform.by_p2pdma && !has_option(volume, "data=ordered")) {
     obstacles.add(fmt::format("The mount table does not show data=ordered for {}.", mount),
                   "mount it with `-o data=ordered`, in /etc/fstab or, for the root, with rootflags=data=ordered");
   }
@@ -137,13 +172,19 @@ void judge_file_system(const Volume& volume, bool by_p2pdma, Obstacles& obstacle
   }
 }
 
-void judge_devices(const Volume& volume, bool by_p2pdma, Obstacles& obstacles) {
+void judge_devices(const Volume& volume, const Platform& platform, Obstacles& obstacles) {
   const std::string device = volume.device.value_or("its device");
-  if (volume.kind.is(BlockKind::device_mapper) || volume.kind.is(BlockKind::raid)) {
+  const bool is_mirror = volume.raid_level == 1 || volume.raid_level == 10;
+  const bool mirror_is_known = is_mirror && platform.may_have_cufile_1_19;
+  if ((volume.kind.is(BlockKind::raid0) || mirror_is_known) && platform.by_p2pdma && !platform.is_grace && !platform.has_linux_7_1) {
+    obstacles.add(fmt::format("{} is an md RAID, which P2PDMA serves only on Grace or from Linux 7.1 on.", device),
+                  fmt::format("upgrade the kernel and set block.raid{}.use_pci_p2pdma in cufile.json, or use nvidia-fs",
+                              is_mirror ? std::to_string(*volume.raid_level) : ""));
+  } else if (volume.kind.is(BlockKind::device_mapper) || (volume.kind.is(BlockKind::raid) && !mirror_is_known)) {
     obstacles.add(fmt::format("{} is {}, which cuFile rejects.", device,
                               volume.kind.is(BlockKind::raid) ? "a RAID other than level 0"
                                                               : "a device-mapper volume (LVM or encryption)"),
-                  "put the file system straight on the drive, or on an md RAID 0");
+                  is_mirror ? "upgrade cuFile to 1.19, which knows RAID 1 and 10" : "put the file system straight on the drive, or on an md RAID 0");
   }
   const auto is_virtual = [](const Drive& drive) { return drive.kind == BlockKind::virtio; };
   if (const auto drive = std::ranges::find_if(volume.drives, is_virtual); drive != volume.drives.end()) {
@@ -156,7 +197,7 @@ void judge_devices(const Volume& volume, bool by_p2pdma, Obstacles& obstacles) {
       obstacles.add(fmt::format("{} is formatted with protection metadata.", drive.name),
                     "back the data up, and format the namespace with an LBA format that has no metadata");
     }
-    if (by_p2pdma && drive.kind == BlockKind::nvme && drive.multipath.is(true)) {
+    if (platform.by_p2pdma && !platform.is_grace && drive.kind == BlockKind::nvme && drive.multipath.is(true)) {
       obstacles.add(fmt::format("{} uses NVMe multipathing, which P2PDMA does not support on x86.", drive.name),
                     "boot with nvme_core.multipath=N");
     }
@@ -184,10 +225,9 @@ Findings gds_obstacles(const Report& report) {
   }
   if (storage.cufile) judge_library(report, obstacles);
   if (storage.volume) {
-    const bool by_p2pdma =
-        storage.cufile && storage.cufile->p2pdma_enabled.is(true) && !storage.cufile->nvidia_fs.is(true);
-    judge_file_system(*storage.volume, by_p2pdma, obstacles);
-    judge_devices(*storage.volume, by_p2pdma, obstacles);
+    const Platform platform = platform_of(report);
+    judge_file_system(*storage.volume, platform, obstacles);
+    judge_devices(*storage.volume, platform, obstacles);
   }
   if (!obstacles.found.empty()) {
     obstacles.found.front().cost = "reads pass through host memory, which takes CPU time and memory bandwidth";

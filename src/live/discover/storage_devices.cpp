@@ -108,6 +108,8 @@ void describe_devices(Volume& volume, const std::string& number, const fs::path&
   }
   volume.device = device.filename().string();
   volume.kind = kind_of(whole_disk(device));
+  if (const std::string level = attribute(whole_disk(device) / "md/level"); level.starts_with("raid"))
+    volume.raid_level = to_number<int>(level.substr(4));
   add_drives(device, volume.drives);
 }
 

@@ -7,11 +7,6 @@
 
 namespace gpupath::discover {
 
-std::filesystem::path system_path(std::string_view path) {
-  const char* root = std::getenv("HWLOC_FSROOT");
-  return std::string(root == nullptr ? "" : root).append(path);
-}
-
 std::vector<std::string> list_folder(const std::filesystem::path& path) {
   std::vector<std::string> names;
   std::error_code error;

@@ -20,7 +20,7 @@ namespace {
 using nvidia::CuFileSwitch;
 
 /// By their bit in dstatusflags, in gdscheck's words.
-constexpr std::array<std::pair<unsigned, const char*>, 13> storage_drivers{{{4, "NVMe"},
+constexpr std::array<std::pair<unsigned, const char*>, 14> storage_drivers{{{4, "NVMe"},
                                                                             {11, "NVMe P2PDMA"},
                                                                             {5, "NVMeOF"},
                                                                             {6, "SCSI"},
@@ -32,7 +32,8 @@ constexpr std::array<std::pair<unsigned, const char*>, 13> storage_drivers{{{4, 
                                                                             {9, "BeeGFS"},
                                                                             {12, "ScaTeFS"},
                                                                             {13, "VIRTIOFS"},
-                                                                            {1, "WekaFS"}}};
+                                                                            {14, "PanFS"},
+{1, "WekaFS"}}};
 
 void add_drivers(const nvidia::CuFile& cufile, const CUfileDrvProps_t& properties, CuFileState& state) {
   for (const auto& [bit, name] : storage_drivers) {

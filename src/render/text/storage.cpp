@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <map>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -30,9 +32,15 @@ std::string reads_part(const Report& report, const Terminal& terminal) {
   const Storage& storage = *report.storage;
   std::vector<Row> rows{titles({"method", "cache", "speed", "time", "first pass", "calls", "requests"})};
   const Measurement* last = nullptr;
+  std::map<std::string, std::uint64_t> files;
+  std::vector<Cell> names{titles({"file"})};
+  bool all_checked = true;
   for (const auto& read : report.measurements) {
     if (read.kind != Kind::read || read.source == gdsio_source) continue;
     last = &read;
+    files[read.from] = read.bytes.value_or(0);
+    names.emplace_back(read.from.substr(read.from.rfind('/') + 1));
+    all_checked = all_checked && read.verified.is(true);
     const bool cold = read.cold.value_or(false);
     const auto time = [](const Fact<double>& seconds) { return seconds.known() ? format_time(*seconds) : "-"; };
     rows.push_back({read.method, cold ? "cold" : "warm",
@@ -41,10 +49,14 @@ std::string reads_part(const Report& report, const Terminal& terminal) {
                     requests_of(read.requests.value_or(Requests{}))});
   }
   if (last == nullptr) return "";
+  const bool are_several = files.size() > 1;
+  std::uint64_t bytes = 0;
+  for (const auto& file : files) bytes += file.second;
+  for (std::size_t i = 0; i < rows.size() && are_several; ++i) rows[i].insert(rows[i].begin(), names[i]);
   std::string text =
-      terminal.heading(fmt::format("{} → {}", last->from, last->to),
-                       format_size(last->bytes.value_or(0)) + (last->verified.is(true) ? ", every byte checked" : "")) +
-      table(terminal, rows, "llrrrrl") + '\n';
+      terminal.heading(fmt::format("{} → {}", are_several ? counted(files.size(), "file") : last->from, last->to),
+                       format_size(bytes) + (all_checked ? ", every byte checked" : "")) +
+      table(terminal, rows, are_several ? "lllrrrrl" : "llrrrrl") + '\n';
   if (storage.fastest_cold) text += labelled(terminal, "fastest cold", *storage.fastest_cold);
   if (storage.fastest_warm) text += labelled(terminal, "fastest warm", *storage.fastest_warm);
   if (storage.limiting_hop) text += labelled(terminal, "limited by", *storage.limiting_hop);

@@ -181,7 +181,9 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
       case CU_POINTER_ATTRIBUTE_IS_MANAGED: give(0U, 0U); break;
       case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: give(CUdeviceptr{found.base}, CUdeviceptr{}); break;
       case CU_POINTER_ATTRIBUTE_RANGE_SIZE: give(found.bytes, std::size_t{}); break;
-      default: violation("a pointer attribute that is not simulated");
+      case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE: give(found.on_device, false); break;
+      case CU_POINTER_ATTRIBUTE_BUFFER_ID: give(found.base * 31ULL + found.bytes, 0ULL); break;
+      default: violation("the pointer attribute " + std::to_string(attributes[i]) + ", which is not simulated");
     }
   }
   return CUDA_SUCCESS;
