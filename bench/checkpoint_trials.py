@@ -11,11 +11,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import gpupath
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-
-import gpupath
 
 MIB = 1 << 20
 Figures = dict[str, float]
@@ -42,7 +41,9 @@ def make(folder: Path) -> Figures:
     """A dense model and a mixture of experts, and three files: of large, of small and of very many tensors."""
     import transformers
 
-    dense = transformers.LlamaConfig(hidden_size=3072, intermediate_size=8192, num_hidden_layers=16, num_attention_heads=24)
+    dense = transformers.LlamaConfig(
+        hidden_size=3072, intermediate_size=8192, num_hidden_layers=16, num_attention_heads=24
+    )
     sizes = {"hidden_size": 1024, "moe_intermediate_size": 256, "num_hidden_layers": 12, "vocab_size": 32000}
     experts = transformers.Qwen3MoeConfig(**sizes, num_experts=64, num_attention_heads=16)
     for name, config in (("dense", dense), ("experts", experts)):
@@ -131,7 +132,11 @@ def cold(folder: Path) -> Figures:
 
     pairs = [(evicted(False), evicted(None)) for _ in range(3)]
     drive, caching = map(statistics.median, zip(*pairs, strict=True))
-    return {"drive": drive, "cold": caching, "next": timed(lambda: gpupath.load_safetensors(folder / "large"), 1)["first"]}
+    return {
+        "drive": drive,
+        "cold": caching,
+        "next": timed(lambda: gpupath.load_safetensors(folder / "large"), 1)["first"],
+    }
 
 
 def save(folder: Path) -> Figures:

@@ -24,7 +24,9 @@ class Bench:
         self.sizes = self.trial("make")
 
     def trial(self, name: str, *more: str) -> dict[str, float]:
-        done = subprocess.run([sys.executable, TRIALS, name, self.folder, *more], capture_output=True, text=True, timeout=300)
+        done = subprocess.run(
+            [sys.executable, TRIALS, name, self.folder, *more], capture_output=True, text=True, timeout=300
+        )
         if done.returncode != 0:
             raise RuntimeError(f"{name} {' '.join(more)} failed: {done.stderr[-1500:]}")
         figures: dict[str, float] = json.loads(done.stdout.splitlines()[-1])
@@ -43,7 +45,9 @@ class Bench:
             rates = (f"{who} {size / run['first']:.1f}/{size / run['later']:.1f}" for who, run in runs.items())
             print(f"{name} tensors, GB/s first/later: {', '.join(rates)}")
             for when, least in (("first", first), ("later", 1.1)):
-                self.target(f"{when}, times prefetch", min(runs[who][when] for who in peers[:2]) / runs["gpupath"][when], least)
+                self.target(
+                    f"{when}, times prefetch", min(runs[who][when] for who in peers[:2]) / runs["gpupath"][when], least
+                )
 
     def pretrained(self) -> None:
         for name, least in (("dense", 3), ("experts", 1.5)):
@@ -65,7 +69,9 @@ class Bench:
         self.target("a rank's memory, of the model", got["rank memory"] / self.sizes["large"], most=0.3)
         self.target("a rank, times get_slice", got["get_slice"] / got["rank"], 1)
         for device in ("cuda", "cpu"):
-            self.target(f"100,000 tensors to {device}, times the library", got[f"library {device}"] / got[f"many {device}"], 1)
+            self.target(
+                f"100,000 tensors to {device}, times the library", got[f"library {device}"] / got[f"many {device}"], 1
+            )
             self.target("and against 10,000", got[f"many {device}"] / got[f"tenth {device}"], most=15)
 
     def cold(self) -> None:
@@ -76,7 +82,9 @@ class Bench:
         got = self.show("save")
         self.target("times save_file", got["save_file"] / got["gpupath"], 3)
         for when in ("first", "later"):
-            self.target(f"the {when} async save blocks, in pinned copies", got[f"async {when}"] / got["pinned copy"], most=1.5)
+            self.target(
+                f"the {when} async save blocks, in pinned copies", got[f"async {when}"] / got["pinned copy"], most=1.5
+            )
 
 
 def main() -> int:

@@ -6,6 +6,7 @@ Each prints the seconds of its main part, and its process's peak memory, as JSON
 """
 
 import argparse
+import contextlib
 import json
 import os
 import resource
@@ -149,19 +150,13 @@ def make_model(options: argparse.Namespace) -> Work:
 
 
 def from_pretrained(options: argparse.Namespace) -> Work:
-    import accelerate
-    from transformers import LlamaConfig, LlamaForCausalLM
-
-    folder = options.folder / "model"
-    if not options.fixed:
-        return lambda: LlamaForCausalLM.from_pretrained(folder, dtype=torch.bfloat16, device_map="cuda")
+    import accelerate  # noqa: F401 (or the timed part would import it)
     import gpupath
+    from transformers import LlamaForCausalLM
 
     def work() -> Any:
-        with accelerate.init_empty_weights():
-            model = LlamaForCausalLM(LlamaConfig.from_pretrained(folder))
-        model.load_state_dict(gpupath.load_safetensors(folder), assign=True)
-        return model.cuda()
+        with gpupath.fast_loading() if options.fixed else contextlib.nullcontext():
+            return LlamaForCausalLM.from_pretrained(options.folder / "model", device_map="cuda")
 
     return work
 

@@ -40,7 +40,8 @@ class Reader {
         settings_(settings),
         watch_(std::move(watch)) {
     if (!order) tensors_ = checkpoint_->tensors();
-    for (const std::string& name : order.value_or(std::vector<std::string>{})) tensors_.push_back(checkpoint_->tensor(name));
+    for (const std::string& name : order.value_or(std::vector<std::string>{}))
+      tensors_.push_back(checkpoint_->tensor(name));
     for (const Tensor& tensor : tensors_) maker_.check(path_of(tensor), *tensor.entry);
     packs_ = maker_.can_pack() && is_worth_packing(tensors_);
     made_.resize(tensors_.size());
@@ -205,7 +206,7 @@ nb::object read_slice(const Checkpoint& checkpoint, const File& file, std::strin
   return std::move(made);
 }
 
-nb::object decoded(std::string_view text) { return nb::steal(PyUnicode_DecodeFSDefaultAndSize(text.data(), std::ssize(text))); }
+nb::object decoded(const std::string& text) { return nb::steal(PyUnicode_DecodeFSDefault(text.c_str())); }
 
 void translate_checkpoint_errors(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
@@ -239,7 +240,8 @@ void bind_checkpoint(nb::module_& module) {
       .def("shards",
            [](const Checkpoint& self) {
              nb::list shards;
-             for (const Shard& shard : self.shards()) shards.append(nb::make_tuple(decoded(shard.path), shard.header.stray_bytes));
+             for (const Shard& shard : self.shards())
+               shards.append(nb::make_tuple(decoded(shard.path), shard.header.stray_bytes));
              return shards;
            })
       .def("names",

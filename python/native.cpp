@@ -187,7 +187,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
     // io::fail words what the kernel refused, and the rest are bad arguments.
     const bool is_kernels = std::string_view(error.what()).ends_with(std::generic_category().message(error.code()));
-    if ((error.code() == EINVAL || error.code() == EBADF) && !is_kernels) return PyErr_SetObject(PyExc_ValueError, message.ptr());
+    if ((error.code() == EINVAL || error.code() == EBADF) && !is_kernels)
+      return PyErr_SetObject(PyExc_ValueError, message.ptr());
     PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), message).ptr());
   }
 }

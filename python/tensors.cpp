@@ -24,8 +24,10 @@ void Maker::check(const std::string& path, const checkpoint::Entry& entry) const
   nb::object& type = types_[entry.dtype];
   if (!type.is_valid()) type = framework_.attr("type_of")(dtype.name);
   if (!type.is_none() && (dtype.bits != 4 || (!entry.shape.empty() && entry.shape.back() % 2 == 0))) return;
-  throw checkpoint::Malformed(path, fmt::format("tensor '{}' has the dtype {}, which this framework lacks (ml_dtypes adds "
-                                                "BF16 and the F8 types to NumPy and CuPy)", entry.name, dtype.name));
+  throw checkpoint::Malformed(path,
+                              fmt::format("tensor '{}' has the dtype {}, which this framework lacks (ml_dtypes adds "
+                                          "BF16 and the F8 types to NumPy and CuPy)",
+                                          entry.name, dtype.name));
 }
 
 nb::object Maker::shape_of(std::size_t dtype, std::span<const std::int64_t> shape) const {

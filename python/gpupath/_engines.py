@@ -1,4 +1,4 @@
-"""The entry points of vLLM and SGLang. Each leaves the choice of files to the engine, and replaces only their reading."""
+"""The entry points of vLLM and SGLang. The engine still chooses the files, and only their reading is replaced."""
 
 import copy
 import importlib

@@ -57,7 +57,9 @@ class _Load:
             # What is read ahead becomes the model, unless it is converted: then it comes on top.
             budget = min(USUAL_BUFFER, max(self._size // (64 if self._converts else 8), 8 << 20))
             settings = _native.settings_for(self._size, not allocator.on_gpu, None)
-            self._readers[key] = _native.Reader(checkpoint, self._names[key], allocator, budget, settings, self._progress)
+            self._readers[key] = _native.Reader(
+                checkpoint, self._names[key], allocator, budget, settings, self._progress
+            )
         return self._readers[key].take(place)[1]
 
     def __enter__(self) -> "_Load":
@@ -87,7 +89,9 @@ def _for_transformers() -> Patches:
             finally:
                 current.load = None
 
-    def spawn(pool: Any, tensor: Any, device: Any = None, dtype: Any = None, sharding_op: Any = None, **more: Any) -> Any:
+    def spawn(
+        pool: Any, tensor: Any, device: Any = None, dtype: Any = None, sharding_op: Any = None, **more: Any
+    ) -> Any:
         load = getattr(current, "load", None)
         if not isinstance(tensor, Slice) or load is None:
             return stock_spawn(pool, tensor, device, dtype, sharding_op=sharding_op, **more)
@@ -155,7 +159,11 @@ def _for_diffusers() -> Patches:
             }
             return stock_fill(model, streamed, **more)
 
-    return [(modeling, "load_state_dict", read), (loading, "load_state_dict", read), (loading, "load_model_dict_into_meta", fill)]
+    return [
+        (modeling, "load_state_dict", read),
+        (loading, "load_state_dict", read),
+        (loading, "load_model_dict_into_meta", fill),
+    ]
 
 
 # The first and the last version that are known.

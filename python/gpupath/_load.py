@@ -15,7 +15,10 @@ USUAL_BUFFER = 512 << 20
 
 
 def open_checkpoint(
-    path: Path | Iterable[Path], names: Iterable[str] | None = None, variant: str | None = None, plain_files: bool = False
+    path: Path | Iterable[Path],
+    names: Iterable[str] | None = None,
+    variant: str | None = None,
+    plain_files: bool = False,
 ) -> _native.Checkpoint:
     """Checks every header, before anything is allocated."""
     paths = [os.fsencode(one) for one in ([path] if isinstance(path, str | bytes | os.PathLike) else path)]
@@ -30,7 +33,11 @@ def open_checkpoint(
 
 
 def _reader(
-    checkpoint: _native.Checkpoint, framework: Framework, budget: int | None, page_cache: bool | None, shown: bool | None
+    checkpoint: _native.Checkpoint,
+    framework: Framework,
+    budget: int | None,
+    page_cache: bool | None,
+    shown: bool | None,
 ) -> tuple[_native.Reader, Progress]:
     size = checkpoint.bytes()
     settings = _native.settings_for(size, not framework.on_gpu and budget is None, page_cache)
@@ -52,10 +59,11 @@ def load_safetensors(
 
     `device` is "cuda", "cuda:N", N or "cpu". `names` picks some of the tensors, and `variant` such files as
     model.fp16.safetensors. `framework` is "torch", "cupy" or "numpy", whose arrays are always in host memory. The files
-    are left in the page cache if they fit, unless `page_cache` says otherwise. `progress` shows on a terminal by default.
+    are left in the page cache if they fit, unless `page_cache` says otherwise. By default, `progress` shows on a
+    terminal.
 
-    Each tensor has its own storage, from the framework's allocator, and is ready for any stream. Raises SafetensorsError
-    for a malformed checkpoint, and KeyError for a missing name.
+    Each tensor has its own storage, from the framework's allocator, and is ready for any stream. Raises
+    SafetensorsError for a malformed checkpoint, and KeyError for a missing name.
     """
     allocator = framework_named(framework, device)
     reader, shown = _reader(open_checkpoint(path, names, variant), allocator, None, page_cache, progress)
@@ -80,7 +88,7 @@ def iter_safetensors(
 ) -> Generator[tuple[str, Any], None, None]:
     """Yields what load_safetensors would give, as (name, tensor), in the order of the files.
 
-    It reads ahead by at most `buffer_size` bytes, or one tensor if that is larger. The tensors are the caller's to keep.
+    It reads ahead by at most `buffer_size` bytes, or one tensor if that is larger. The caller may keep them all.
     """
     if not 0 < operator.index(buffer_size) < 2**63:
         raise ValueError(f"buffer_size is {buffer_size}, and must be a number of bytes above 0")

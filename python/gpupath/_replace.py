@@ -39,7 +39,9 @@ class Draft:
         """Finds a full disk before the writing does."""
         free = os.fstatvfs(self._descriptor)
         if free.f_blocks and size > free.f_bfree * free.f_frsize:
-            raise OSError(errno.ENOSPC, f"{size} bytes do not fit: {os.strerror(errno.ENOSPC)}", str(self._hidden.parent))
+            raise OSError(
+                errno.ENOSPC, f"{size} bytes do not fit: {os.strerror(errno.ENOSPC)}", str(self._hidden.parent)
+            )
 
     def place(self, target: Path) -> None:
         if self.path != str(self._hidden):

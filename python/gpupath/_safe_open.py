@@ -87,7 +87,9 @@ class safe_open:
     def get_tensors(self) -> dict[str, Any]:
         self._opened()
         with _as_the_library():
-            return _native.Reader(self.checkpoint, None, self.framework, None, self._settings, lambda _: None).take_all()
+            return _native.Reader(
+                self.checkpoint, None, self.framework, None, self._settings, lambda _: None
+            ).take_all()
 
     def get_slice(self, name: str) -> "Slice":
         try:
@@ -125,7 +127,9 @@ class Slice:
         tensor = self._read([(axis.start, len(axis), axis.step) for axis in read])
         wanted = [range(item, item + 1) if isinstance(item, int) else item for item in chosen if item is not None]
         if read != wanted:
-            cuts = (slice(None) if a == b else slice(b.start, b.stop, b.step) for a, b in zip(read, wanted, strict=True))
+            cuts = (
+                slice(None) if a == b else slice(b.start, b.stop, b.step) for a, b in zip(read, wanted, strict=True)
+            )
             tensor = _compact(tensor[tuple(cuts)])
         shape = tuple(1 if item is None else len(item) for item in chosen if not isinstance(item, int))
         return tensor if tuple(tensor.shape) == shape else tensor.reshape(shape)

@@ -18,7 +18,17 @@ from ._replace import Draft, Folder, remove_abandoned_drafts
 
 _DTYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
 _LONGEST_HEADER = 100_000_000
-_UNITS = {"": 1, "KB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12, "KIB": 2**10, "MIB": 2**20, "GIB": 2**30, "TIB": 2**40}
+_UNITS = {
+    "": 1,
+    "KB": 10**3,
+    "MB": 10**6,
+    "GB": 10**9,
+    "TB": 10**12,
+    "KIB": 2**10,
+    "MIB": 2**20,
+    "GIB": 2**30,
+    "TIB": 2**40,
+}
 
 
 class _Tensor(NamedTuple):
@@ -38,8 +48,12 @@ def _describe(name: str, tensor: Any) -> _Tensor:
     if dtype is None:
         kind = getattr(tensor, "dtype", type(tensor).__name__)
         raise TypeError(f"tensor {name!r} is of the type {kind}, which safetensors cannot hold")
-    if hasattr(tensor, "layout") and (str(tensor.layout) != "torch.strided" or tensor.device.type not in ("cpu", "cuda")):
-        raise TypeError(f"tensor {name!r} is not dense in host or CUDA memory: it is {tensor.layout} on {tensor.device}")
+    if hasattr(tensor, "layout") and (
+        str(tensor.layout) != "torch.strided" or tensor.device.type not in ("cpu", "cuda")
+    ):
+        raise TypeError(
+            f"tensor {name!r} is not dense in host or CUDA memory: it is {tensor.layout} on {tensor.device}"
+        )
     shape = list(tensor.shape)
     if dtype == "F4":  # PyTorch packs two 4-bit values into one element.
         shape = [*shape[:-1], 2 * (shape or [1])[-1]]
@@ -108,7 +122,12 @@ class _Save:
     """A save whose arguments have been checked."""
 
     def __init__(
-        self, tensors: Mapping[str, Any], path: Any, metadata: Mapping[str, str] | None, most: int | str | None, sync: bool
+        self,
+        tensors: Mapping[str, Any],
+        path: Any,
+        metadata: Mapping[str, str] | None,
+        most: int | str | None,
+        sync: bool,
     ) -> None:
         if metadata is not None and not all(isinstance(text, str) for pair in metadata.items() for text in pair):
             raise TypeError("the metadata's keys and values must be strings")
@@ -193,8 +212,8 @@ def save_safetensors_async(
 ) -> Future[None]:
     """The same, but it returns once the tensors are copied to host memory, and may then be changed.
 
-    Where host memory has no room for them, it returns only once they are saved. Saves finish in the order of their calls,
-    and before the interpreter exits.
+    Where host memory has no room for them, it returns only once they are saved. Saves finish in the order of their
+    calls, and before the interpreter exits.
     """
     save = _Save(tensors, path, metadata, max_shard_size, sync)
     return _background.start(save.run, [tensor.parts for shard in save.shards for tensor in shard], save.size)

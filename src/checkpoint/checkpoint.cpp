@@ -28,7 +28,8 @@ std::vector<ShardName> shards_to_open(const std::vector<std::string>& paths, con
   std::vector<ShardName> shards;
   for (const std::string& path : paths) {
     for (ShardName& shard : choice.plain_files ? std::vector<ShardName>{{path}} : find_shards(path, choice.variant)) {
-      if (shard.listed && wanted) std::erase_if(*shard.listed, [&](const auto& name) { return !wanted->contains(name); });
+      if (shard.listed && wanted)
+        std::erase_if(*shard.listed, [&](const auto& name) { return !wanted->contains(name); });
       if (!shard.listed || !shard.listed->empty()) shards.push_back(std::move(shard));
     }
   }
@@ -82,8 +83,7 @@ std::uint64_t Checkpoint::bytes() const {
 std::shared_ptr<const File> Checkpoint::open(std::size_t shard, const Settings& settings) const {
   const Shard& own = shards_.at(shard);
   auto file = std::make_shared<const File>(own.path, "r", settings);
-  if (identity_of(*file, own.path) != own.identity)
-    throw Malformed(own.path, "the file changed during the load");
+  if (identity_of(*file, own.path) != own.identity) throw Malformed(own.path, "the file changed during the load");
   return file;
 }
 
@@ -94,7 +94,7 @@ Settings settings_for(std::uint64_t bytes, bool into_host, std::optional<bool> p
     settings.gds_threshold = 256 * KiB;
   // In host memory, the tensors take as much room again.
   const bool caches = page_cache ? *page_cache : bytes / 4 * (into_host ? 9 : 5) <= os::free_memory();
-  if (caches && settings.compat_mode != CompatMode::off) {
+  if (caches && settings.compat_mode != CompatMode::off && settings.read_method != ReadMethod::direct) {
     settings.compat_mode = CompatMode::on;
     settings.read_method = ReadMethod::buffered;
   }

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <unordered_set>
 
+#include "base/text.hpp"
 #include "gpupath/file.hpp"
 #include "io/system.hpp"
 
@@ -21,9 +22,9 @@ namespace dom = simdjson::dom;
 constexpr std::uint64_t longest_json = 100'000'000;  // the safetensors library's own limit
 
 constexpr auto known_dtypes = std::to_array<Dtype>(
-    {{"BF16", 16},   {"F32", 32},    {"F16", 16},    {"F8_E4M3", 8},     {"U8", 8},          {"I8", 8},
-     {"I32", 32},    {"I64", 64},    {"BOOL", 8},    {"F64", 64},        {"C64", 64},        {"U16", 16},
-     {"I16", 16},    {"U32", 32},    {"U64", 64},    {"F8_E5M2", 8},     {"F8_E8M0", 8},     {"F4", 4},
+    {{"BF16", 16},   {"F32", 32},    {"F16", 16},        {"F8_E4M3", 8},    {"U8", 8},      {"I8", 8},
+     {"I32", 32},    {"I64", 64},    {"BOOL", 8},        {"F64", 64},       {"C64", 64},    {"U16", 16},
+     {"I16", 16},    {"U32", 32},    {"U64", 64},        {"F8_E5M2", 8},    {"F8_E8M0", 8}, {"F4", 4},
      {"F6_E2M3", 6}, {"F6_E3M2", 6}, {"F8_E4M3FNUZ", 8}, {"F8_E5M2FNUZ", 8}});
 
 void read_exactly(const std::string& path, int descriptor, std::span<char> into, std::uint64_t offset) {
@@ -82,7 +83,9 @@ std::optional<std::uint64_t> elements_of(const std::vector<std::int64_t>& shape)
 }
 
 Entry entry_of(const std::string& path, dom::key_value_pair member, std::uint64_t data_start, std::uint64_t data_size) {
-  const auto refusal = [&](const std::string& why) { return Malformed(path, fmt::format("tensor '{}' {}", member.key, why)); };
+  const auto refusal = [&](const std::string& why) {
+    return Malformed(path, fmt::format("tensor '{}' {}", printable(member.key), why));
+  };
   dom::object fields;
   if (member.value.get(fields) != simdjson::SUCCESS) throw refusal("is not described by a JSON object");
   if (fields.size() > 3) require_no_repeats(path, "header", fields);
@@ -97,8 +100,10 @@ Entry entry_of(const std::string& path, dom::key_value_pair member, std::uint64_
   if (!read_naturals(fields["data_offsets"], ends) || ends.size() != 2 || ends[0] > ends[1])
     throw refusal("has no valid data_offsets");
   if (static_cast<std::uint64_t>(ends[1]) > data_size) {
-    throw refusal(fmt::format("ends at byte {}, past the end of the file's {} bytes of data: the file is truncated; "
-                              "download or copy it again", ends[1], data_size));
+    throw refusal(
+        fmt::format("ends at byte {}, past the end of the file's {} bytes of data: the file is truncated; "
+                    "download or copy it again",
+                    ends[1], data_size));
   }
   entry.offset = data_start + ends[0];
   entry.size = ends[1] - ends[0];
@@ -124,9 +129,10 @@ std::uint64_t header_length(const std::string& path, int descriptor, std::uint64
   const auto length = std::bit_cast<std::uint64_t>(lead);
   if (length <= longest_json && length <= file_size - lead.size()) return length;
   if (const char* kind = other_kind_of({lead.data(), lead.size()})) throw Malformed(path, kind);
-  throw Malformed(path, length > longest_json
-                            ? fmt::format("the header is too large: {} bytes, where the limit is {}", length, longest_json)
-                            : fmt::format("the header of {} bytes passes the end of the file", length));
+  throw Malformed(path,
+                  length > longest_json
+                      ? fmt::format("the header is too large: {} bytes, where the limit is {}", length, longest_json)
+                      : fmt::format("the header of {} bytes passes the end of the file", length));
 }
 
 }  // namespace
@@ -160,13 +166,15 @@ Header read_header(const std::string& path, int descriptor, std::uint64_t file_s
 }
 
 std::map<std::string, std::vector<std::string>> read_index(const std::string& path) {
-  if (std::error_code ignored; std::filesystem::exists(path, ignored) && !std::filesystem::is_regular_file(path, ignored))
+  if (std::error_code ignored;
+      std::filesystem::exists(path, ignored) && !std::filesystem::is_regular_file(path, ignored))
     throw Malformed(path, "the index is not a regular file");
   const File file(path, "r", Settings{});
   if (file.size() > longest_json) throw Malformed(path, fmt::format("the index is larger than {} bytes", longest_json));
   dom::parser parser;
   dom::object map;
-  if (parse_object(parser, path, "index", file.descriptor(), 0, file.size())["weight_map"].get(map) != simdjson::SUCCESS)
+  if (parse_object(parser, path, "index", file.descriptor(), 0, file.size())["weight_map"].get(map) !=
+      simdjson::SUCCESS)
     throw Malformed(path, "the index has no weight_map");
   require_no_repeats(path, "index", map);
   std::map<std::string, std::vector<std::string>> shards;

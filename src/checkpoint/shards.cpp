@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 std::vector<ShardName> shards_of_index(const fs::path& index) {
   std::vector<ShardName> shards;
   for (auto& [name, tensors] : read_index(index)) {
-    if (name.find('\0') != npos) throw Malformed(index, fmt::format("'{}' is not the name of a shard", printable(name)));
+    if (name.find('\0') != npos)
+      throw Malformed(index, fmt::format("'{}' is not the name of a shard", printable(name)));
     // A link is the user's own doing, and is followed. A name comes with the download.
     const fs::path within = fs::path(name).lexically_normal();
     if (within.is_absolute() || (!within.empty() && *within.begin() == ".."))
@@ -60,8 +61,9 @@ void require_every_shard(const fs::path& folder, const std::vector<std::string>&
     const std::uint64_t first = found.first.contains(0) ? 0 : 1;  // some writers count from 0
     for (std::uint64_t i = 0; i < to_number<std::uint64_t>(total).value_or(0); ++i) {
       if (found.first.contains(first + i)) continue;
-      throw Malformed(folder, fmt::format("the shard {}{:0{}}-of-{}{} is missing; download or copy the checkpoint again",
-                                          stem, first + i, found.second, total, ending));
+      throw Malformed(folder,
+                      fmt::format("the shard {}{:0{}}-of-{}{} is missing; download or copy the checkpoint again", stem,
+                                  first + i, found.second, total, ending));
     }
   }
 }
@@ -125,7 +127,8 @@ std::vector<ShardName> shards_of_folder(const fs::path& folder, const std::optio
     if (!member.is_index) names.push_back(member.name);
   }
   if (indexes.size() > 1)
-    throw Malformed(folder, fmt::format("it has several indexes ({}, {}); name one", indexes[0]->name, indexes[1]->name));
+    throw Malformed(folder,
+                    fmt::format("it has several indexes ({}, {}); name one", indexes[0]->name, indexes[1]->name));
   if (!indexes.empty()) {
     const std::string single = single_of(indexes[0]->stem, indexes[0]->variant);
     return has(single) ? std::vector<ShardName>{{folder / single}} : shards_of_index(folder / indexes[0]->name);

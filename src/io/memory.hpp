@@ -20,7 +20,7 @@ struct Location {
   bool managed = false;
   std::shared_ptr<nvidia::PrimaryContext> held;  ///< for pooled and mapped memory, which belongs to no context
 
-  std::uintptr_t start = 0, end = 0;             ///< of the GPU's allocation
+  std::uintptr_t start = 0, end = 0;  ///< of the GPU's allocation
 
   bool on_gpu() const { return context.handle != nullptr; }
   bool holds(const void* buffer, std::size_t size) const {
@@ -61,7 +61,7 @@ struct Part {
   std::uint64_t offset;
   Location location;
   std::shared_ptr<const Registered> registered;
-  bool small;  ///< under the GDS threshold
+  bool small;                 ///< under the GDS threshold
   std::size_t followers = 0;  ///< the small parts after it that are read together with it
 };
 

@@ -38,7 +38,8 @@ os::Descriptor open_at_once(const std::string& path, int flags) {
     number = open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
   } while (number < 0 && errno == EINTR);
   // Only a lease on a regular file gives this, and then waiting is right.
-  while (number < 0 && (errno == EAGAIN || errno == EINTR)) number = open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0666);
+  while (number < 0 && (errno == EAGAIN || errno == EINTR))
+    number = open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0666);
   if (number >= 0) fcntl(number, F_SETFL, flags);
   return os::Descriptor(number);
 }

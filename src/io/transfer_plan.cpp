@@ -83,7 +83,8 @@ void Transfer::bundle_small_parts() {
   Part* leader = nullptr;
   std::size_t filled = 0;
   for (Part& part : parts_) {
-    const bool may_follow = leader != nullptr && part.small && part.location.context.handle == leader->location.context.handle;
+    const bool may_follow =
+        leader != nullptr && part.small && part.location.context.handle == leader->location.context.handle;
     const std::size_t more = may_follow ? gap_to_read_through(*(&part - 1), part).value_or(0) + part.size : 0;
     if (may_follow && filled + more <= room) {
       ++leader->followers;

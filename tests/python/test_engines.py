@@ -1,4 +1,4 @@
-"""The plug-ins, in the real vLLM and SGLang, as far as their loaders go without a model. Each skips without its engine."""
+"""The plug-ins in the real vLLM and SGLang, as far as their loaders go without a model. Each skips without it."""
 
 import pytest
 

@@ -62,7 +62,15 @@ def test_slices_of_any_dimension(tmp_path, device):
     reference.save_file({"w": grid}, tmp_path / "a")
     part = gpupath.safe_open(tmp_path / "a", "pt", device).get_slice("w")
     everything = slice(None)
-    for index in (..., slice(512, 1024), (everything, slice(1024, 2048)), (everything, 5), (3, 4), [], (slice(0, None, 3), slice(9, 900))):
+    for index in (
+        ...,
+        slice(512, 1024),
+        (everything, slice(1024, 2048)),
+        (everything, 5),
+        (3, 4),
+        [],
+        (slice(0, None, 3), slice(9, 900)),
+    ):
         tensor = part[index]
         assert same(tensor, grid[index]) and tensor.device.type == device
         assert tensor.untyped_storage().nbytes() == tensor.nbytes
@@ -88,7 +96,10 @@ def both_ways(kind, folder, **options):
         ours = kind.from_pretrained(folder, **options)
     assert not [warning for warning in caught if "gpupath" in str(warning.message)]
     theirs = stock.state_dict()
-    assert all(same(tensor, theirs[name]) and tensor.device == theirs[name].device for name, tensor in ours.state_dict().items())
+    assert all(
+        same(tensor, theirs[name]) and tensor.device == theirs[name].device
+        for name, tensor in ours.state_dict().items()
+    )
     assert gpupath.stats().bytes_read - before >= sum(parameter.numel() for parameter in stock.parameters()) * 2
     return stock, ours
 
@@ -114,7 +125,9 @@ def test_a_sharded_mixture_of_experts_with_tied_weights(tmp_path, device, way):
     sizes = {"hidden_size": 64, "moe_intermediate_size": 32, "num_hidden_layers": 2, "vocab_size": 100}
     config = transformers.Qwen3MoeConfig(**sizes, num_experts=12, num_attention_heads=4, tie_word_embeddings=True)
     transformers.Qwen3MoeForCausalLM(config).save_pretrained(tmp_path / "m", max_shard_size="200KB")
-    places = dict.fromkeys(["model.embed_tokens", "model.layers.0", "model.norm", "model.rotary_emb", "lm_head"], device)
+    places = dict.fromkeys(
+        ["model.embed_tokens", "model.layers.0", "model.norm", "model.rotary_emb", "lm_head"], device
+    )
     options = {
         "plain": {"device_map": device},
         "converted": {"device_map": device, "dtype": torch.bfloat16},

@@ -49,7 +49,9 @@ def test_any_slice_equals_numpys_and_holds_no_more(path):
     cases = [(name, random_index(chance, SHAPES[name])) for name in SHAPES for _ in range(300)]
     cases += [("deep", (..., 3)), ("deep", (2, ..., slice(5, 9))), ("wide", [3, 1]), ("wide", numpy.int64(4))]
     with gpupath.safe_open(path, "np") as file, ThreadPoolExecutor(4) as pool:
-        for (name, index), part in zip(cases, pool.map(lambda case: file.get_slice(case[0])[case[1]], cases), strict=True):
+        for (name, index), part in zip(
+            cases, pool.map(lambda case: file.get_slice(case[0])[case[1]], cases), strict=True
+        ):
             assert numpy.array_equal(part, ARRAYS[name][index]), (name, index)
             assert part.base is None or part.base.nbytes == part.nbytes, (name, index)
 

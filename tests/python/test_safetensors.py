@@ -164,8 +164,14 @@ def test_a_bad_length_is_refused(tmp_path, content, words):
     ("files", "variant_index"),
     [
         (["unet.safetensors", "unet.fp16.safetensors"], None),
-        (["model-00001-of-00001.safetensors", "model.fp16-00001-of-00001.safetensors"], "model.safetensors.index.fp16.json"),
-        (["model-00001-of-00001.safetensors", "model-00001-of-00001.fp16.safetensors"], "model.fp16.safetensors.index.json"),
+        (
+            ["model-00001-of-00001.safetensors", "model.fp16-00001-of-00001.safetensors"],
+            "model.safetensors.index.fp16.json",
+        ),
+        (
+            ["model-00001-of-00001.safetensors", "model-00001-of-00001.fp16.safetensors"],
+            "model.fp16.safetensors.index.json",
+        ),
         (["model-00001-of-00001.safetensors", "model.fp16-00001-of-00001.safetensors"], None),
     ],
 )

@@ -31,7 +31,9 @@ def test_the_library_reads_what_was_saved(tmp_path):
     arrays |= {"scalar": numpy.array(7, "int16"), "flags": numpy.array([True, False])}
     gpupath.save_safetensors(arrays, tmp_path / "a", {"format": "np"})
     loaded = reference.load_file(tmp_path / "a")
-    assert all(numpy.array_equal(loaded[name], array) and loaded[name].dtype == array.dtype for name, array in arrays.items())
+    assert all(
+        numpy.array_equal(loaded[name], array) and loaded[name].dtype == array.dtype for name, array in arrays.items()
+    )
     assert gpupath.safe_open(tmp_path / "a", "np").metadata() == {"format": "np"} and os.listdir(tmp_path) == ["a"]
 
 
@@ -94,7 +96,10 @@ def test_a_write_that_fails_leaves_the_old_checkpoint_and_nothing_else(tmp_path,
     assert (first_of(tmp_path / "m"), sorted(tmp_path.rglob("*"))) == (1, before)
 
 
-@pytest.mark.parametrize(("old", "new", "how"), [(12000, 12000, "kill"), (12000, 12000, "error"), (10**6, 12000, "kill"), (12000, 10**6, "kill")])
+@pytest.mark.parametrize(
+    ("old", "new", "how"),
+    [(12000, 12000, "kill"), (12000, 12000, "error"), (10**6, 12000, "kill"), (12000, 10**6, "kill")],
+)
 def test_at_whatever_step_a_save_ends_one_whole_checkpoint_is_there(tmp_path, old, new, how):
     found = []
     for step in range(100):
@@ -113,7 +118,11 @@ def test_without_nameless_files_or_links_it_still_replaces(tmp_path, monkeypatch
     def refuse(*_, **__):
         raise OSError(errno.EOPNOTSUPP, "planted")
 
-    monkeypatch.setattr(os, "open", lambda path, flags, *mode: (refuse if flags & os.O_TMPFILE == os.O_TMPFILE else real_open)(path, flags, *mode))
+    monkeypatch.setattr(
+        os,
+        "open",
+        lambda path, flags, *mode: (refuse if flags & os.O_TMPFILE == os.O_TMPFILE else real_open)(path, flags, *mode),
+    )
     monkeypatch.setattr(os, "link", refuse)
     (tmp_path / ".gpupath-0123456789abcdef.tmp").write_text("a killed save's")
     for value in (1, 2, 3):

@@ -115,7 +115,8 @@ class Read : public Command {
   /// A folder's shards are checked against their headers first.
   std::vector<std::string> files_to_read() const {
     if (std::error_code ignored; !std::filesystem::is_directory(request_.path, ignored)) return {request_.path};
-    if (request_.offset != 0 || request_.size) throw Failure(Exit::usage, "--offset and --size take a file, not a folder");
+    if (request_.offset != 0 || request_.size)
+      throw Failure(Exit::usage, "--offset and --size take a file, not a folder");
     std::vector<std::string> files;
     try {
       const checkpoint::Checkpoint model({request_.path}, {});

@@ -167,7 +167,8 @@ std::optional<BusRange> bus_range(const Report& report, Operation operation, int
   if (!network && nodes > 1 && !report.machine.gpus.empty()) {
     // Each rank is taken to have its GPU's share of the cards.
     double cards = 0;
-    for (const RdmaPort* port : compute_ports(report.machine)) cards += port->is_up() ? port->bytes_per_second.value_or(0) : 0;
+    for (const RdmaPort* port : compute_ports(report.machine))
+      cards += port->is_up() ? port->bytes_per_second.value_or(0) : 0;
     if (cards > 0) network = cards * std::min(1.0, 1.0 * ranks / nodes / gpus_built_in(report.machine));
   }
   const auto setup = setup_of(system, {.collective = std::string(name_of(operation)), .ranks = ranks, .nodes = nodes});

@@ -84,10 +84,10 @@ void advise(const TracedReads& reads, bool is_cold, Loss& loss) {
                          reads.file.ends_with(".ckpt");
   if (is_load(reads) && (reads.way == ReadWay::mapping || is_pickle || reads.file.ends_with(".safetensors"))) {
     loss.fix = is_pickle ? "save it as safetensors, and use gpupath.load_safetensors"
-                         : "load with many threads: gpupath.load_safetensors";
+                         : "load it under gpupath.fast_loading(), or with gpupath.load_safetensors";
     finding.fix =
-        "load weights with gpupath.load_safetensors (then model.load_state_dict(..., assign=True)), and other files with "
-        "gpupath.File; `gpupath read FILE --compare` times each way";
+        "call from_pretrained within `with gpupath.fast_loading():`; load other weights with gpupath.load_safetensors, "
+        "once they are in that format, and other files with gpupath.File; `gpupath read FILE --compare` times each way";
   } else {
     loss.fix = "read large pieces, with several threads";
     finding.fix =

@@ -13,7 +13,8 @@ constexpr const char* move_the_data =
     "keep the data on ext4 or XFS on an NVMe drive, or on a file system with GDS support";
 
 constexpr const char* p2pdma_needs =
-    "Linux 6.2 or later with p2pdma_pgmap_ops in /proc/kallsyms, CUDA 12.8, NVIDIA's open driver 565 or later, an Ampere "
+    "Linux 6.2 or later with p2pdma_pgmap_ops in /proc/kallsyms, CUDA 12.8, NVIDIA's open driver 565 or later, an "
+    "Ampere "
     "or newer GPU, and both properties.use_pci_p2pdma and block.nvme.use_pci_p2pdma in cufile.json; on x86 also "
     "nvme_core.multipath=N and NVreg_RegistryDwords=\"RMForceStaticBar1=1;RmForceDisableIomapWC=1;\"";
 
@@ -103,9 +104,8 @@ void judge_drivers(const Storage& storage, Obstacles& obstacles) {
   if (cufile.drivers.empty()) return;
   const auto lacks_p2pdma = [](const GdsDriver& driver) { return driver.name == "NVMe P2PDMA" && !driver.direct; };
   if (cufile.p2pdma_enabled.is(true) && std::ranges::any_of(cufile.drivers, lacks_p2pdma)) {
-    obstacles.add(
-        "use_pci_p2pdma is on, but cuFile finds P2PDMA unsupported for NVMe.",
-        std::string("it needs ") + p2pdma_needs);
+    obstacles.add("use_pci_p2pdma is on, but cuFile finds P2PDMA unsupported for NVMe.",
+                  std::string("it needs ") + p2pdma_needs);
     return;
   }
   const auto wanted = storage.volume ? drivers_for(*storage.volume) : std::vector<std::string>{};
@@ -149,11 +149,13 @@ void judge_file_system(const Volume& volume, const Platform& platform, Obstacles
   const std::string mount = volume.mount_point.value_or(volume.path);
   if (type == "panfs") {
     if (!platform.may_have_cufile_1_19)
-      obstacles.add(fmt::format("{} is on PanFS, which cuFile knows from 1.19 on.", volume.path), "upgrade cuFile", Who::user);
+      obstacles.add(fmt::format("{} is on PanFS, which cuFile knows from 1.19 on.", volume.path), "upgrade cuFile",
+                    Who::user);
   } else if (platform.by_p2pdma && is_one_of(type, {"lustre", "beegfs"})) {
     obstacles.add(fmt::format("{} is on {}, which P2PDMA does not serve.", volume.path, type),
                   "install nvidia-fs and run `modprobe nvidia_fs`");
-  } else if (!is_one_of(type, {"ext4", "xfs", "lustre", "wekafs", "gpfs", "beegfs", "scatefs", "virtiofs", "nfs", "nfs4"})) {
+  } else if (!is_one_of(type,
+                        {"ext4", "xfs", "lustre", "wekafs", "gpfs", "beegfs", "scatefs", "virtiofs", "nfs", "nfs4"})) {
     obstacles.add(
         fmt::format("{} is on {}, for which cuFile has no direct path.", volume.path, type),
         type == "overlay" ? "mount a volume of the host into the container, and keep the data there" : move_the_data,
@@ -176,7 +178,8 @@ void judge_devices(const Volume& volume, const Platform& platform, Obstacles& ob
   const std::string device = volume.device.value_or("its device");
   const bool is_mirror = volume.raid_level == 1 || volume.raid_level == 10;
   const bool mirror_is_known = is_mirror && platform.may_have_cufile_1_19;
-  if ((volume.kind.is(BlockKind::raid0) || mirror_is_known) && platform.by_p2pdma && !platform.is_grace && !platform.has_linux_7_1) {
+  if ((volume.kind.is(BlockKind::raid0) || mirror_is_known) && platform.by_p2pdma && !platform.is_grace &&
+      !platform.has_linux_7_1) {
     obstacles.add(fmt::format("{} is an md RAID, which P2PDMA serves only on Grace or from Linux 7.1 on.", device),
                   fmt::format("upgrade the kernel and set block.raid{}.use_pci_p2pdma in cufile.json, or use nvidia-fs",
                               is_mirror ? std::to_string(*volume.raid_level) : ""));
@@ -184,7 +187,8 @@ void judge_devices(const Volume& volume, const Platform& platform, Obstacles& ob
     obstacles.add(fmt::format("{} is {}, which cuFile rejects.", device,
                               volume.kind.is(BlockKind::raid) ? "a RAID other than level 0"
                                                               : "a device-mapper volume (LVM or encryption)"),
-                  is_mirror ? "upgrade cuFile to 1.19, which knows RAID 1 and 10" : "put the file system straight on the drive, or on an md RAID 0");
+                  is_mirror ? "upgrade cuFile to 1.19, which knows RAID 1 and 10"
+                            : "put the file system straight on the drive, or on an md RAID 0");
   }
   const auto is_virtual = [](const Drive& drive) { return drive.kind == BlockKind::virtio; };
   if (const auto drive = std::ranges::find_if(volume.drives, is_virtual); drive != volume.drives.end()) {

@@ -33,7 +33,7 @@ constexpr std::array<std::pair<unsigned, const char*>, 14> storage_drivers{{{4, 
                                                                             {12, "ScaTeFS"},
                                                                             {13, "VIRTIOFS"},
                                                                             {14, "PanFS"},
-{1, "WekaFS"}}};
+                                                                            {1, "WekaFS"}}};
 
 void add_drivers(const nvidia::CuFile& cufile, const CUfileDrvProps_t& properties, CuFileState& state) {
   for (const auto& [bit, name] : storage_drivers) {

@@ -158,7 +158,8 @@ namespace {
 /// As with memory that processes share, or a file that is yet to be written.
 bool holds_no_stored_data(int descriptor, const struct stat& status) {
   struct statfs system{};
-  return status.st_nlink == 0 || status.st_blocks == 0 || (fstatfs(descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC);
+  return status.st_nlink == 0 || status.st_blocks == 0 ||
+         (fstatfs(descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC);
 }
 
 void tell_mapping(void* address, std::size_t size, int protection, int flags, int descriptor, const void* caller) {

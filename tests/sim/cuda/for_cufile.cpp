@@ -59,8 +59,8 @@ CUresult cuCtxDestroy(CUcontext context) {
   return current == context ? cuCtxPopCurrent(nullptr) : CUDA_SUCCESS;
 }
 
-#define UNSUPPORTED(name)                             \
-  extern "C" CUresult no_##name() __asm__(#name);     \
+#define UNSUPPORTED(name)                         \
+  extern "C" CUresult no_##name() __asm__(#name); \
   CUresult no_##name() { return CUDA_ERROR_NOT_SUPPORTED; }
 UNSUPPORTED(cuIpcGetEventHandle)
 UNSUPPORTED(cuIpcOpenEventHandle)

@@ -124,7 +124,8 @@ CUresult cuStreamSynchronize(CUstream stream) {
 /// GPUPATH_SIM_CAPTURING has every stream captured into a graph.
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   resolve(stream);
-  *status = std::getenv("GPUPATH_SIM_CAPTURING") != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  *status =
+      std::getenv("GPUPATH_SIM_CAPTURING") != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
   return CUDA_SUCCESS;
 }
 
