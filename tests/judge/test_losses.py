@@ -62,6 +62,19 @@ def test_a_starved_gpus_advice_follows_what_the_host_did(explain, facts, advice)
     assert advice in finding["fix"] and finding["cost"].startswith("at most")
 
 
+@pytest.mark.parametrize(
+    ("file", "way", "advice"),
+    [
+        ("/m/model.safetensors", "calls", "fast_loading"),
+        ("/hub/models--a--b/blobs/5f3a", "mapping", "fast_loading"),
+        ("/m/pytorch_model.bin", "calls", "convert it"),
+        ("/data/tokens.bin", "mapping", "several threads"),
+    ],
+)
+def test_a_slow_reads_advice_suits_the_file(explain, file, way, advice):
+    assert advice in explain(traced(reads=[reads(3, file=file, way=way)])).findings()["file-read-slow"]["fix"]
+
+
 def test_the_same_loss_on_several_gpus_is_one(explain):
     (loss,) = losses(explain(traced(copies=[copies(5), {**copies(4), "to": "gpu1"}])))
     assert loss["seconds"] == 5 and "1 like it" in loss["what"]

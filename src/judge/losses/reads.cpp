@@ -80,20 +80,23 @@ void advise(const TracedReads& reads, bool is_cold, Loss& loss) {
   } else {
     finding.evidence += fmt::format(" The limit was the way that its {:.0f} threads read.", reads.threads);
   }
-  const bool is_pickle = reads.file.ends_with(".pt") || reads.file.ends_with(".pth") || reads.file.ends_with(".bin") ||
-                         reads.file.ends_with(".ckpt");
-  if (is_load(reads) && (reads.way == ReadWay::mapping || is_pickle || reads.file.ends_with(".safetensors"))) {
-    loss.fix = is_pickle ? "save it as safetensors, and use gpupath.load_safetensors"
-                         : "load it under gpupath.fast_loading(), or with gpupath.load_safetensors";
-    finding.fix =
-        "call from_pretrained within `with gpupath.fast_loading():`; load other weights with gpupath.load_safetensors, "
-        "once they are in that format, and other files with gpupath.File; `gpupath read FILE --compare` times each way";
+  const std::string_view file = reads.file;
+  const bool is_pickle = file.ends_with(".pt") || file.ends_with(".pth") || file.ends_with(".ckpt") ||
+                         (file.ends_with(".bin") && file.find("pytorch_model") != npos);
+  // Hugging Face's cache keeps a file under its hash.
+  const bool is_safetensors =
+      file.ends_with(".safetensors") || (reads.way == ReadWay::mapping && file.find("/blobs/") != npos);
+  if (is_load(reads) && is_pickle) {
+    loss.fix = "save it as safetensors, and use gpupath.load_safetensors";
+    finding.fix = "convert it once with gpupath.save_safetensors, and load that with gpupath.load_safetensors";
+  } else if (is_load(reads) && is_safetensors) {
+    loss.fix = "load it under gpupath.fast_loading(), or with gpupath.load_safetensors";
+    finding.fix = "call from_pretrained within `with gpupath.fast_loading():`, or use gpupath.load_safetensors";
   } else {
     loss.fix = "read large pieces, with several threads";
-    finding.fix =
-        "read pieces of a few MiB with several threads, as gpupath.File does; `gpupath read FILE --compare` "
-        "times each way";
+    finding.fix = "read pieces of a few MiB with several threads, as gpupath.File does";
   }
+  finding.fix += "; `gpupath read FILE --compare` times each way";
 }
 
 Loss read_loss(const Trace& trace, const TracedReads& reads, LoadShares& in_loads) {

@@ -143,6 +143,7 @@ class Records {
   }
 
   void send_copy(const auto& copy, std::int16_t from, std::int16_t to, HostMemory memory) const {
+    has_copied.store(true, std::memory_order_release);
     if (is_whole(copy)) send_patiently(CopyRan{span_of(copy), copy.bytes, copy.correlation, from, to, memory});
   }
 
