@@ -114,7 +114,7 @@ Loss read_loss(const Trace& trace, const TracedReads& reads, LoadShares& in_load
   const bool is_cold = drive_share >= 0.1;
   const double drive_rate = reads.drive_bytes_per_second.value_or(0);
   Loss loss{.kind = Loss::Kind::file_read,
-            .what = fmt::format("{} from {}", format_size(reads.bytes), is_cold ? "the drive" : "the cache"),
+            .what = fmt::format("{} from {}", format_size(reads.bytes), drive_share >= 0.5 ? "the drive" : "the cache"),
             .file = reads.file,
             .seconds = seconds,
             .at_most = !is_load(reads),
