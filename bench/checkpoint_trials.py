@@ -48,7 +48,7 @@ def make(folder: Path) -> Figures:
     experts = transformers.Qwen3MoeConfig(**sizes, num_experts=64, num_attention_heads=16)
     for name, config in (("dense", dense), ("experts", experts)):
         with torch.device("cuda"):
-            model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)  # type: ignore[no-untyped-call, unused-ignore]
+            model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
         model.save_pretrained(folder / name)
     os.link(folder / "dense/model.safetensors", folder / "large")
     for name, count, shape in (("small", 10_000, (128, 1024)), ("many", 100_000, (8, 16)), ("tenth", 10_000, (8, 16))):
@@ -59,7 +59,7 @@ def make(folder: Path) -> Figures:
 
 
 def with_prefetch(path: Path, threads: int) -> Any:
-    file: Any = safe_open(path, "pt", device="cuda:0")  # type: ignore[no-untyped-call, unused-ignore]
+    file: Any = safe_open(path, "pt", device="cuda:0")
     with file, file.prefetch(threads=threads) as loader:
         return dict(loader)
 
@@ -113,7 +113,7 @@ def parts(folder: Path) -> Figures:
     path = folder / "large"
     stream = timed(lambda: all(tensor.numel() for _, tensor in gpupath.iter_safetensors(path, buffer_size=256 * MIB)))
     ours = timed(lambda: rank_of_four(gpupath.safe_open(path, "pt", "cuda")))
-    theirs = timed(lambda: rank_of_four(safe_open(path, "pt", "cuda")))  # type: ignore[no-untyped-call, unused-ignore]
+    theirs = timed(lambda: rank_of_four(safe_open(path, "pt", "cuda")))
     figures = {"stream": stream["later"], "stream memory": stream["memory"], "rank": ours["later"]}
     figures |= {"rank memory": ours["memory"], "get_slice": theirs["later"]}
     figures["largest"] = max(tensor.nbytes for _, tensor in gpupath.iter_safetensors(path))

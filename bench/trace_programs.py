@@ -87,7 +87,7 @@ def item(options: argparse.Namespace) -> Work:
     return work
 
 
-class Samples(torch.utils.data.Dataset):  # type: ignore[misc, type-arg, unused-ignore]
+class Samples(torch.utils.data.Dataset):  # type: ignore[misc]
     def __init__(self, count: int, side: int, seconds: float) -> None:
         self.count, self.image, self.seconds = count, torch.randn(3, side, side), seconds
 
