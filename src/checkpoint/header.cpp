@@ -2,22 +2,21 @@
 
 #include <fmt/core.h>
 #include <fmt/ranges.h>
-#include <simdjson.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <bit>
+#include <nlohmann/json.hpp>
 #include <unordered_set>
 
-#include "base/text.hpp"
 #include "gpupath/file.hpp"
 #include "io/system.hpp"
 
 namespace gpupath::checkpoint {
 namespace {
 
-namespace dom = simdjson::dom;
+using Json = nlohmann::json;
 
 constexpr std::uint64_t longest_json = 100'000'000;  // the safetensors library's own limit
 
@@ -38,36 +37,50 @@ void read_exactly(const std::string& path, int descriptor, std::span<char> into,
   }
 }
 
-void require_no_repeats(const std::string& path, const char* what, dom::object object) {
-  std::unordered_set<std::string_view> keys(object.size());
-  for (const auto member : object) {
-    if (!keys.insert(member.key).second)
-      throw Malformed(path, fmt::format("the {} is not valid JSON: '{}' appears twice", what, member.key));
+/// Gives `take(key, value)` each member of a JSON object in turn, so that a header is never held whole.
+void read_members(const std::string& path, const char* what, int descriptor, std::uint64_t offset, std::uint64_t size,
+                  const auto& take) {
+  constexpr int deepest = 64;
+  const auto invalid = [&](const std::string& why) {
+    return Malformed(path, fmt::format("the {} is not valid JSON: {}", what, why));
+  };
+  std::string text(size, '\0');
+  read_exactly(path, descriptor, text, offset);
+  std::unordered_set<std::string> keys;
+  const std::string* name = nullptr;
+  std::size_t inner_keys = 0;
+  const auto on_event = [&](int depth, Json::parse_event_t event, Json& value) {
+    using Event = Json::parse_event_t;
+    if (depth > deepest) throw invalid("it is nested too deeply");
+    if (depth == 2 && event == Event::key) ++inner_keys;
+    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (event == Event::key) {
+      const auto [entry, is_new] = keys.insert(value.get<std::string>());
+      if (!is_new) throw invalid(fmt::format("'{}' appears twice", *entry));
+      name = &*entry;
+      inner_keys = 0;
+      return true;
+    }
+    if (name == nullptr) return false;
+    if (value.is_object() && value.size() != inner_keys)
+      throw invalid(fmt::format("a key of '{}' appears twice", *name));
+    take(*name, value);
+    return false;
+  };
+  try {
+    if (!Json::parse(text, on_event).is_object())
+      throw Malformed(path, fmt::format("the {} is not a JSON object", what));
+  } catch (const Json::exception& error) {
+    throw invalid(std::string(error.what()).substr(0, 200));
   }
 }
 
-dom::object parse_object(dom::parser& parser, const std::string& path, const char* what, int descriptor,
-                         std::uint64_t offset, std::uint64_t size) {
-  simdjson::padded_string text(size);
-  read_exactly(path, descriptor, {text.data(), text.size()}, offset);
-  // An editor may have put a byte order mark before an index.
-  if (std::string_view(text).starts_with("\xEF\xBB\xBF")) std::memset(text.data(), ' ', 3);
-  dom::element root;
-  if (const auto error = parser.parse(text).get(root))
-    throw Malformed(path, fmt::format("the {} is not valid JSON: {}", what, simdjson::error_message(error)));
-  dom::object object;
-  if (root.get(object) != simdjson::SUCCESS) throw Malformed(path, fmt::format("the {} is not a JSON object", what));
-  require_no_repeats(path, what, object);
-  return object;
-}
-
 /// False unless it is a list of at most 64 whole numbers, none negative.
-bool read_naturals(simdjson::simdjson_result<dom::element> value, std::vector<std::int64_t>& into) {
-  into.clear();
-  dom::array list;
-  if (value.get(list) != simdjson::SUCCESS || list.size() > 64) return false;
-  for (const dom::element item : list) {
-    if (item.get(into.emplace_back()) != simdjson::SUCCESS || into.back() < 0) return false;
+bool read_naturals(const Json& fields, const char* key, std::vector<std::int64_t>& into) {
+  const auto list = fields.find(key);
+  if (list == fields.end() || !list->is_array() || list->size() > 64) return false;
+  for (const Json& item : *list) {
+    if (!item.is_number_unsigned() || into.emplace_back(item.get<std::int64_t>()) < 0) return false;
   }
   return true;
 }
@@ -82,22 +95,19 @@ std::optional<std::uint64_t> elements_of(const std::vector<std::int64_t>& shape)
   return std::ranges::count(shape, 0) > 0 ? 0 : product;
 }
 
-Entry entry_of(const std::string& path, dom::key_value_pair member, std::uint64_t data_start, std::uint64_t data_size) {
-  const auto refusal = [&](const std::string& why) {
-    return Malformed(path, fmt::format("tensor '{}' {}", printable(member.key), why));
-  };
-  dom::object fields;
-  if (member.value.get(fields) != simdjson::SUCCESS) throw refusal("is not described by a JSON object");
-  if (fields.size() > 3) require_no_repeats(path, "header", fields);
-  std::string_view name;
-  const bool is_named = fields["dtype"].get(name) == simdjson::SUCCESS;
+Entry entry_of(const std::string& path, const std::string& key, const Json& fields, std::uint64_t data_start,
+               std::uint64_t data_size) {
+  const auto refusal = [&](const std::string& why) { return Malformed(path, fmt::format("tensor '{}' {}", key, why)); };
+  if (!fields.is_object()) throw refusal("is not described by a JSON object");
+  const auto named = fields.find("dtype");
+  const std::string name = named != fields.end() && named->is_string() ? named->get<std::string>() : "";
   const auto* dtype = std::ranges::find(known_dtypes, name, &Dtype::name);
-  if (!is_named || dtype == known_dtypes.end()) throw refusal(fmt::format("has the unknown dtype '{}'", name));
-  Entry entry{std::string(member.key), static_cast<std::size_t>(dtype - known_dtypes.begin())};
-  const auto elements = read_naturals(fields["shape"], entry.shape) ? elements_of(entry.shape) : std::nullopt;
+  if (dtype == known_dtypes.end()) throw refusal(fmt::format("has the unknown dtype '{}'", name));
+  Entry entry{key, static_cast<std::size_t>(dtype - known_dtypes.begin())};
+  const auto elements = read_naturals(fields, "shape", entry.shape) ? elements_of(entry.shape) : std::nullopt;
   if (!elements) throw refusal("has no valid shape");
   std::vector<std::int64_t> ends;
-  if (!read_naturals(fields["data_offsets"], ends) || ends.size() != 2 || ends[0] > ends[1])
+  if (!read_naturals(fields, "data_offsets", ends) || ends.size() != 2 || ends[0] > ends[1])
     throw refusal("has no valid data_offsets");
   if (static_cast<std::uint64_t>(ends[1]) > data_size) {
     throw refusal(
@@ -141,18 +151,17 @@ std::span<const Dtype> dtypes() { return known_dtypes; }
 
 Header read_header(const std::string& path, int descriptor, std::uint64_t file_size) {
   const std::uint64_t data_start = 8 + header_length(path, descriptor, file_size);
-  dom::parser parser;
   Header header{.stray_bytes = file_size - data_start};
-  for (const auto member : parse_object(parser, path, "header", descriptor, 8, data_start - 8)) {
-    if (member.key != "__metadata__") {
-      header.entries.push_back(entry_of(path, member, data_start, file_size - data_start));
-    } else if (dom::object metadata; member.value.get(metadata) == simdjson::SUCCESS) {
+  read_members(path, "header", descriptor, 8, data_start - 8, [&](const std::string& key, const Json& value) {
+    if (key != "__metadata__") {
+      header.entries.push_back(entry_of(path, key, value, data_start, file_size - data_start));
+    } else if (value.is_object()) {
       header.metadata.emplace();
-      for (const auto pair : metadata) {
-        if (std::string_view text; pair.value.get(text) == simdjson::SUCCESS) header.metadata->emplace(pair.key, text);
+      for (const auto& pair : value.items()) {
+        if (pair.value().is_string()) header.metadata->emplace(pair.key(), pair.value().get<std::string>());
       }
     }
-  }
+  });
   std::ranges::stable_sort(header.entries, {}, [](const Entry& entry) { return std::pair{entry.offset, entry.size}; });
   const Entry* last = nullptr;
   for (const Entry& entry : header.entries) {
@@ -171,20 +180,17 @@ std::map<std::string, std::vector<std::string>> read_index(const std::string& pa
     throw Malformed(path, "the index is not a regular file");
   const File file(path, "r", Settings{});
   if (file.size() > longest_json) throw Malformed(path, fmt::format("the index is larger than {} bytes", longest_json));
-  dom::parser parser;
-  dom::object map;
-  if (parse_object(parser, path, "index", file.descriptor(), 0, file.size())["weight_map"].get(map) !=
-      simdjson::SUCCESS)
-    throw Malformed(path, "the index has no weight_map");
-  require_no_repeats(path, "index", map);
-  std::map<std::string, std::vector<std::string>> shards;
-  for (const auto member : map) {
-    std::string_view shard;
-    if (member.value.get(shard) != simdjson::SUCCESS)
-      throw Malformed(path, fmt::format("tensor '{}' names no shard", member.key));
-    shards[std::string(shard)].emplace_back(member.key);
-  }
-  return shards;
+  std::optional<std::map<std::string, std::vector<std::string>>> shards;
+  read_members(path, "index", file.descriptor(), 0, file.size(), [&](const std::string& key, const Json& value) {
+    if (key != "weight_map" || !value.is_object()) return;
+    shards.emplace();
+    for (const auto& pair : value.items()) {
+      if (!pair.value().is_string()) throw Malformed(path, fmt::format("tensor '{}' names no shard", pair.key()));
+      (*shards)[pair.value().get<std::string>()].push_back(pair.key());
+    }
+  });
+  if (!shards) throw Malformed(path, "the index has no weight_map");
+  return std::move(*shards);
 }
 
 }  // namespace gpupath::checkpoint

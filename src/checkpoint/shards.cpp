@@ -19,8 +19,7 @@ namespace fs = std::filesystem;
 std::vector<ShardName> shards_of_index(const fs::path& index) {
   std::vector<ShardName> shards;
   for (auto& [name, tensors] : read_index(index)) {
-    if (name.find('\0') != npos)
-      throw Malformed(index, fmt::format("'{}' is not the name of a shard", printable(name)));
+    if (name.find('\0') != npos) throw Malformed(index, "the name of a shard holds a null character");
     // A link is the user's own doing, and is followed. A name comes with the download.
     const fs::path within = fs::path(name).lexically_normal();
     if (within.is_absolute() || (!within.empty() && *within.begin() == ".."))

@@ -24,14 +24,14 @@ class NcclRank::Run : public Executor {
                          : buffer_.type == Type::f16 ? Nccl::Element::f16
                                                      : Nccl::Element::bf16;
     const nvidia::Current current(card_.context());
-    // By the host's clock, as in nccl-tests: the GPU's would leave out the wait for the first kernel to start.
-    const Stopwatch clock;
+    card_.start_clock();
     for (int i = 0; i < times; ++i) {
       rank_.nccl_.run(buffer_.operation,
                       {input_.address(), output_.address(), buffer_.elements, element, card_.stream()});
     }
+    card_.stop_clock();
     rank_.finish();
-    return clock.seconds();
+    return card_.clocked_seconds();
   }
 
   double agree(double value) override { return vote(value, Nccl::Vote::largest); }

@@ -15,7 +15,8 @@ constexpr const char* move_the_data =
 constexpr const char* p2pdma_needs =
     "Linux 6.2 or later with p2pdma_pgmap_ops in /proc/kallsyms, CUDA 12.8, NVIDIA's open driver 565 or later, an "
     "Ampere "
-    "or newer GPU, and both properties.use_pci_p2pdma and block.nvme.use_pci_p2pdma in cufile.json; on x86 also "
+    "or newer GPU, and both properties.use_pci_p2pdma and block.nvme.use_pci_p2pdma in cufile.json; on x86 also a "
+    "static BAR1 and no multipathing: "
     "nvme_core.multipath=N and NVreg_RegistryDwords=\"RMForceStaticBar1=1;RmForceDisableIomapWC=1;\"";
 
 /// What decides which volumes have a direct path.

@@ -89,7 +89,16 @@ void Watcher::look_at_processes() {
   }
 }
 
-void Watcher::step() {
+void Watcher::step() noexcept {
+  // The command would die with this process.
+  try {
+    look();
+  } catch (const std::exception& error) {
+    ledger_.add_gap("a part of the run", error.what());
+  }
+}
+
+void Watcher::look() {
   // First, so that a ledger that has stood still makes room for what comes.
   ledger_.advance(now());
   drain(second);

@@ -19,7 +19,7 @@ class Watcher {
   Watcher(const std::filesystem::path& folder, Nanos start);
 
   /// Call it every few milliseconds.
-  void step();
+  void step() noexcept;
   /// Closes the window. GPUs are named by their UUIDs.
   Trace finish();
 
@@ -44,6 +44,7 @@ class Watcher {
   void take(int /*pid*/, const FileNamed& file) { ledger_.name_file(file); }
   void take(int pid, const GpuNamed& gpu);
   void take(int pid, const Located& located);
+  void look();
   void look_at_processes();
 
   os::Descriptor file_;
