@@ -12,7 +12,9 @@ Attribution attribute(const std::optional<nvidia::CuFileCounts>& before,
                       const std::optional<nvidia::CuFileCounts>& after, std::uint64_t calls, std::uint64_t bytes) {
   const auto unknown = [calls](const char* why) { return Attribution{{.unknown = calls}, why}; };
   if (!before || !after) {
-    return unknown("this cuFile does not count paths, as 1.15 and later do (1.17 if topology detection is skipped)");
+    return unknown(
+        "this cuFile does not count paths, which takes 1.15 (1.17 if topology detection is skipped) and no stale "
+        "segment under this process's id in `ipcs -m`");
   }
   if (after->nvfs < before->nvfs || after->p2pdma < before->p2pdma || after->posix < before->posix ||
       after->total < before->total) {

@@ -24,7 +24,8 @@ fi
 def run(build_dir, gpu, data, tmp_path):
     folders = [ROOT / ".deps/nvidia/nvidia/cu13/lib", Path("/usr/local/cuda/lib64")]
     library = next((folder / "libcufile.so.0" for folder in folders if (folder / "libcufile.so.0").exists()), None)
-    unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    # cuFile keeps its counters in System V shared memory under the process's id, which is the same in every run here.
+    unshare = ["unshare", "--mount", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc"]
     kind = subprocess.check_output(["findmnt", "-no", "FSTYPE", "-T", data], text=True).split()[-1]
     if library is None or os.environ.get("GPUPATH_SANITIZE") or kind != "ext4":
         pytest.skip("needs libcufile, a build without sanitizers, and ext4")
@@ -46,11 +47,10 @@ def run(build_dir, gpu, data, tmp_path):
 
 
 def test_its_fallback_delivers_every_byte_and_is_counted(run, data):
-    # With several threads, its counters can miss a request, and then no path is claimed.
-    report = run("read", data, "--compat-mode", "off", "--threads", "1", "--task-size", "256K", "--format", "json")
+    report = run("read", data, "--compat-mode", "off", "--task-size", "256K", "--format", "json")
     (read,) = report["measurements"]
     assert (read["method"], read["verified"], read["bytes"]) == ("cufile", True, data.stat().st_size)
-    assert {path for path, count in read["requests"].items() if count} == {"cufile_posix"}
+    assert {path for path, count in read["requests"].items() if count} == {"cufile_posix"}, read["reason"]
 
 
 def test_without_a_list_of_modules_it_is_not_opened(gpupath, gpu, data):
