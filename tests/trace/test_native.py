@@ -29,7 +29,9 @@ def test_copies_reads_and_collectives_are_counted_and_named_by_symbol(native, tm
     assert copies["sites"][0]["place"] == "training::send_batches (traced_native)"
     (reads,) = seen["reads"]
     assert (reads["file"], reads["bytes"], reads["requests"]) == (str(tmp_path / "shard"), 4 << 20, 4)
-    assert reads["sites"][0]["place"] == "training::read_shard (traced_native)"
+    # A read is named by its direct caller alone, and a sanitizer's interceptor is not worth naming.
+    places = set() if os.environ.get("GPUPATH_SANITIZE") else {"training::read_shard (traced_native)"}
+    assert {site["place"] for site in reads["sites"]} == places
     sizes = [(series["rank"], size["count"], size["bytes"]) for series in seen["series"] for size in series["sizes"]]
     assert sizes == [(rank, 50, 50 * (4 << 20)) for rank in (0, 1)]
     assert all(series["sizes"][0]["seconds"] == pytest.approx(50e-4) for series in seen["series"])
