@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -34,7 +35,8 @@ extern "C" void run_rank(int rank, const char* transport) {
 namespace {
 
 template <class TypeBits, class Plugin>
-void run_through(const Plugin& plugin, void* context, const int& mask, int rank, int count, std::uint64_t nanoseconds) {
+void run_through(const Plugin& plugin, void* context, int& mask, int rank, int count, std::uint64_t nanoseconds) {
+  const auto is_wanted = [&](int kind) { return (std::atomic_ref(mask).load(std::memory_order_relaxed) & kind) != 0; };
   using namespace gpupath::nvidia::profiler;
   constexpr int channels = 2;
   for (int i = 0; i < count; ++i) {
@@ -42,10 +44,10 @@ void run_through(const Plugin& plugin, void* context, const int& mask, int rank,
     queued.collective = {
         static_cast<std::uint64_t>(i), "AllGather", nullptr, nullptr, 1 << 20, 0, "ncclBfloat16", channels};
     void* handle = nullptr;
-    if ((mask & collective) != 0) plugin.start_event(context, &handle, &queued);
+    if (is_wanted(collective)) plugin.start_event(context, &handle, &queued);
     if (handle != nullptr) plugin.stop_event(handle);
     // The channels run a little apart.
-    for (std::uint64_t channel = 0; channel < channels && (mask & kernel_channel) != 0; ++channel) {
+    for (std::uint64_t channel = 0; channel < channels && is_wanted(kernel_channel); ++channel) {
       Event<TypeBits> running{.type = kernel_channel, .parent = handle};
       running.kernel_channel.started = 1000 + channel;
       const std::uint64_t stopped = 1000 + nanoseconds - channel;
