@@ -4,6 +4,7 @@ add_library(sim_common STATIC common/world.cpp)
 target_include_directories(sim_common PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(sim_common PUBLIC gpupath_base gpupath_cuda_headers ${CMAKE_DL_LIBS})
 add_custom_target(sim)
+file(MAKE_DIRECTORY ${GPUPATH_SIM_DIR})
 
 # gpupath_sim(cuda 1) makes the calling folder's *.cpp the library sim/libcuda.so.1, as the target sim_cuda.
 function(gpupath_sim name version)
