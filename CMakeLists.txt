@@ -1,10 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpupath VERSION 0.1.0 LANGUAGES C CXX
+project(gpupath VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Is my data taking the fast path into and between my GPUs?")
 
 option(GPUPATH_TESTS "Build the tests and the simulated drivers" ${PROJECT_IS_TOP_LEVEL})
 option(GPUPATH_WERROR "Treat compiler warnings as errors" OFF)
 option(GPUPATH_UNITY "Compile each folder as one unit" ON)
+option(GPUPATH_PORTABLE "Build for the packages: with the Python module, and with {fmt} and the C++ runtime linked in" OFF)
 set(GPUPATH_SANITIZE "" CACHE STRING "Sanitizers for host code, as given to -fsanitize=")
 set(GPUPATH_CUDA_ARCHITECTURES "" CACHE STRING "GPU architectures such as 80;90 (default: all that nvcc supports)")
 
@@ -40,7 +41,7 @@ gpupath_add_subdirectories(src)
 add_subdirectory(python)
 add_subdirectory(bench)
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
-  install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+  install(FILES README.md CHANGELOG.md LICENSE NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
   install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS)
   install(FILES scripts/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME gpupath)
 endif()

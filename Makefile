@@ -23,7 +23,7 @@ install: all
 	@cmake --install $(BUILD) $(if $(PREFIX),--prefix "$(PREFIX)")
 
 dist:
-	@scripts/dist.sh
+	@packaging/dist.sh $(ARCH)
 
 clean:
 	rm -rf build dist

@@ -90,6 +90,8 @@ class Bench:
         program, kind = CAUSES[name]
         cold = name == "cold"
         before, after = self.run(program, name, cold), self.run(f"{program} --fixed", f"{name}-fixed", cold)
+        if not before.report["analysis"]["losses"]:
+            return say(f"{name}: no loss was found", False)
         first = before.report["analysis"]["losses"][0]
         lost = first["seconds_lost"]
         found = [

@@ -17,13 +17,17 @@ function(gpupath_find_nvidia part kind variable file)
   endif()
 endfunction()
 
-# A compiler is downloaded only where the machine's own is missing or too old, so that one comes first.
-gpupath_find_nvidia(cuda program GPUPATH_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ${downloaded} ENV CUDA_HOME
-                    PATHS /usr/local/cuda PATH_SUFFIXES bin)
+# scripts/setup.sh makes the link "cuda" only where the machine's own compiler does not suit, so that comes first.
+find_program(GPUPATH_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ${GPUPATH_DEPS_DIR}/cuda ENV CUDA_HOME PATHS /usr/local/cuda
+             PATH_SUFFIXES bin)
+gpupath_find_nvidia(cuda program GPUPATH_NVCC nvcc HINTS ${downloaded}/bin)
 file(REAL_PATH ${GPUPATH_NVCC} toolkit)
 cmake_path(GET toolkit PARENT_PATH toolkit)
 cmake_path(GET toolkit PARENT_PATH toolkit)
 file(GLOB toolkit_targets ${toolkit}/targets/*)
+# A conda environment's GCC suits its nvcc, which the system's may not.
+file(GLOB GPUPATH_KERNEL_FLAGS ${toolkit}/bin/${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-linux-gnu-g++)
+list(TRANSFORM GPUPATH_KERNEL_FLAGS PREPEND -ccbin=)
 
 # The nvcc on PATH may be a script outside its toolkit, hence the last resort.
 add_library(gpupath_cuda_headers INTERFACE)
@@ -42,9 +46,15 @@ if(NOT architectures)
   list(FILTER architectures EXCLUDE REGEX "^[3-6][0-9]$")
 endif()
 list(SORT architectures COMPARE NATURAL)
-list(TRANSFORM architectures REPLACE "(.+)" "-gencode=arch=compute_\\1,code=sm_\\1" OUTPUT_VARIABLE GPUPATH_GENCODE)
+list(TRANSFORM architectures REPLACE "(.+)" "-gencode=arch=compute_\\1,code=sm_\\1" OUTPUT_VARIABLE gencode)
 list(GET architectures 0 oldest)
-list(APPEND GPUPATH_GENCODE -gencode=arch=compute_${oldest},code=compute_${oldest})
+list(APPEND GPUPATH_KERNEL_FLAGS ${gencode} -gencode=arch=compute_${oldest},code=compute_${oldest})
+
+# What a kernel that cannot load says of itself.
+execute_process(COMMAND ${GPUPATH_NVCC} --version OUTPUT_VARIABLE release COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX REPLACE ".*release ([0-9.]+).*" "\\1" release "${release}")
+list(JOIN architectures ", sm_" listed)
+set(GPUPATH_KERNELS "CUDA ${release} for sm_${listed}")
 
 # gpupath_embed_kernels(layer source.cu symbol) adds `extern "C" const char symbol[]`: the source's fat binary.
 function(gpupath_embed_kernels layer source symbol)
@@ -52,7 +62,7 @@ function(gpupath_embed_kernels layer source symbol)
   set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
   add_custom_command(
     OUTPUT ${fatbin} DEPENDS ${source} DEPFILE ${fatbin}.d VERBATIM COMMENT "Compiling kernels ${source}"
-    COMMAND ${GPUPATH_NVCC} --fatbin -std=c++17 -O3 -lineinfo --threads 0 ${GPUPATH_GENCODE}
+    COMMAND ${GPUPATH_NVCC} --fatbin -std=c++17 -O3 -lineinfo --threads 0 ${GPUPATH_KERNEL_FLAGS}
             "$<$<BOOL:${GPUPATH_WERROR}>:-Werror=all-warnings>" -I${PROJECT_BINARY_DIR}/layers/${layer}
             -MD -MF ${fatbin}.d -o ${fatbin} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
     COMMAND_EXPAND_LISTS)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Unpacks parts of CUDA from NVIDIA's Python packages into FOLDER/nvidia. It needs no root.
-#   scripts/fetch_nvidia.sh FOLDER [cuda] [nvml] [cufile] [nccl] [cupti]
+# Those of CUDA 12 lack nvcc, so FOLDER/cuda12 comes from conda-forge, with a GCC and a glibc that suit it.
+#   scripts/fetch_nvidia.sh FOLDER [cuda] [cuda12] [nvml] [cufile] [nccl] [cupti]
 set -euo pipefail
 deps=$1
 declare -A wheels_of=(
@@ -11,7 +12,15 @@ declare -A wheels_of=(
   [cupti]=nvidia-cuda-cupti==13.0.85
 )
 wheels=()
-for part in "${@:2}"; do read -ra more <<<"${wheels_of[$part]}" && wheels+=("${more[@]}"); done
+for part in "${@:2}"; do
+  if [ "$part" = cuda12 ]; then
+    platform=linux-$(uname -m | sed s/x86_64/64/)
+    "$(dirname "$0")/fetch_conda.sh" "$deps" cuda12 cuda-{nvcc-impl,nvcc-tools,cudart-dev,nvml-dev}=12.9 \
+      "gxx_impl_$platform=12" "sysroot_$platform=2.28"
+  else
+    read -ra more <<<"${wheels_of[$part]}" && wheels+=("${more[@]}")
+  fi
+done
 ((${#wheels[@]})) || exit 0
 
 echo "Taking ${wheels[*]} from NVIDIA's packages" >&2

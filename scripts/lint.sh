@@ -23,6 +23,7 @@ files '*.py' '*.pyi' | xargs -r ruff check --quiet
 if [ -n "$(files '*.py' '*.pyi')" ]; then
   git ls-files --cached --others --exclude-standard -- '*.py' '*.pyi' ':!tests' | xargs -r mypy
 fi
+files '.github/workflows/*.yml' | xargs -r .deps/lint-tools/bin/actionlint
 cmake --preset lint >/dev/null
 tidy() { xargs -r -n1 -P"$jobs" clang-tidy --quiet --extra-arg=-Wno-error --extra-arg=-fno-caret-diagnostics "$@"; }
 if [ "${1:-}" = --changed ]; then

@@ -3,6 +3,7 @@
 #   scripts/setup.sh         what the build needs
 #   scripts/setup.sh test    and what the tests need
 #   scripts/setup.sh ci      and the linters, and every list in scripts/packages/
+#   scripts/setup.sh dist    only what make dist needs; cross adds the compiler and the emulator for Arm
 set -euo pipefail
 cd "$(dirname "$0")/.."
 level=${1:-build}
@@ -29,14 +30,19 @@ pip_install() {
   "$deps/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
-# Prints the root of the toolkit that cmake/Cuda.cmake would pick, if it is CUDA 12 or later.
-usable_toolkit() {
-  local nvcc
-  for nvcc in "$deps/nvidia/nvidia/cu13/bin/nvcc" "${CUDA_HOME:-}/bin/nvcc" "$(command -v nvcc)" /usr/local/cuda/bin/nvcc; do
-    [ -x "$nvcc" ] || continue
-    "$nvcc" --version | grep -Eq 'release (1[2-9]|[2-9][0-9])\.' && dirname "$(dirname "$(readlink -f "$nvcc")")"
-    return 0
-  done
+# Links .deps/cuda, which cmake/Cuda.cmake prefers, to a toolkit whose kernels load here, if the machine's own will not do.
+choose_toolkit() {
+  local nvcc part
+  nvcc=$(PATH=${CUDA_HOME:-/none}/bin:$PATH:/usr/local/cuda/bin command -v nvcc) || true
+  part=$(scripts/choose_cuda.sh "$nvcc")
+  case $part in
+  cuda12) toolkit=$deps/cuda12 ;;
+  cuda) toolkit=$deps/nvidia/nvidia/cu13 ;;
+  *) toolkit=$(dirname "$(dirname "$(readlink -f "$nvcc")")") ;;
+  esac
+  [ -z "$part" ] || [ -x "$toolkit/bin/nvcc" ] || scripts/fetch_nvidia.sh "$deps" "$part"
+  rm -f "$deps/cuda"
+  [ -z "$part" ] || ln -s "${toolkit#"$deps"/}" "$deps/cuda"
 }
 
 has_header() {
@@ -49,8 +55,7 @@ has_header() {
 
 install_nvidia() {
   local parts=() part toolkit
-  toolkit=$(usable_toolkit)
-  [ -n "$toolkit" ] || parts+=(cuda)
+  choose_toolkit
   for part in nvml cufile nccl; do has_header $part.h || parts+=("$part"); done
   scripts/fetch_nvidia.sh "$deps" "${parts[@]}"
 }
@@ -76,9 +81,19 @@ ci)
   install_packages scripts/packages/*.txt
   for list in scripts/requirements-*.txt; do pip_install -r "$list"; done
   unpack_promtool
+  scripts/fetch_conda.sh "$deps" lint-tools actionlint=1.7
+  ;;
+dist)
+  install_packages scripts/packages/dist.txt
+  pip_install -r scripts/requirements-dist.txt
+  exit
+  ;;
+cross)
+  install_packages packaging/cross-packages.txt
+  exit
   ;;
 *)
-  echo "usage: scripts/setup.sh [build|test|ci]" >&2
+  echo "usage: scripts/setup.sh [build|test|ci|dist|cross]" >&2
   exit 64
   ;;
 esac

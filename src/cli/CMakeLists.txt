@@ -10,9 +10,19 @@ gpupath_layer(cli OPTIMIZE 1 LINKS ${layers} CLI11::CLI11 EXCLUDE "^main.cpp$" "
 target_include_directories(gpupath_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_compile_definitions(gpupath_cli PUBLIC GPUPATH_VERSION="${PROJECT_VERSION}")
 
+# Looked up at each build, and in a file of its own, so that a new commit recompiles nothing else.
+set(commit ${CMAKE_CURRENT_BINARY_DIR}/generated/commit.c)
+add_custom_target(gpupath_commit BYPRODUCTS ${commit} VERBATIM COMMENT "Looking up the commit"
+                  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${commit} -P ${PROJECT_SOURCE_DIR}/cmake/Commit.cmake)
+target_sources(gpupath_cli PRIVATE ${commit})
+
 add_executable(gpupath_program main.cpp)
-target_link_libraries(gpupath_program PRIVATE gpupath_cli)
+target_link_libraries(gpupath_program PRIVATE gpupath_cli ${GPUPATH_OWN_RUNTIME})
 set_target_properties(gpupath_program PROPERTIES OUTPUT_NAME gpupath RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS gpupath_program)
+
+add_custom_command(OUTPUT gpupath.1 COMMAND gpupath_program man > gpupath.1 DEPENDS gpupath_program VERBATIM)
+add_custom_target(gpupath_man ALL DEPENDS gpupath.1)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gpupath.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 add_subdirectory(mpi)

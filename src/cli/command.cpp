@@ -6,6 +6,8 @@
 #include <filesystem>
 #include "base/text.hpp"
 
+extern "C" const char gpupath_commit[];
+
 namespace gpupath::cli {
 
 void Usage::flag(std::string names, bool& value, std::string help) {
@@ -112,12 +114,11 @@ Command* parse_command(NamedCommand& named, const std::vector<std::string>& argu
 }
 
 void print_overview(const std::vector<NamedCommand>& commands) {
-  fmt::print("gpupath: is my data taking the fast path into and between my GPUs, and if not, why?\n\n");
+  fmt::print("gpupath: {}\n\n", purpose);
   fmt::print("Usage: gpupath [COMMAND] [OPTIONS]      (the default is check)\n\nCommands:\n");
   for (const auto& named : commands) fmt::print("  {:12}{}\n", named.name, named.usage.summary);
   fmt::print("\ngpupath COMMAND --help gives its options and examples; gpupath --version gives the version.\n");
-  fmt::print("Exit status: 0 pass or warn, 1 fault, 2 could not tell, 64 bad usage, 65 bad input,\n");
-  fmt::print("66 missing input, 74 I/O error.\n");
+  fmt::print("Exit status: {}\n", exit_statuses);
 }
 
 [[noreturn]] void no_such_command(const std::string& name, const std::vector<NamedCommand>& commands) {
@@ -140,7 +141,7 @@ Command* parse(std::vector<NamedCommand>& commands, std::vector<std::string> arg
   parsed_arguments = arguments;
   std::string name = arguments.empty() ? "" : arguments.front();
   if (name == "--version" || name == "version") {
-    fmt::print("gpupath {}\n", GPUPATH_VERSION);
+    fmt::print("gpupath {} (commit {})\n", GPUPATH_VERSION, &gpupath_commit[0]);
     return nullptr;
   }
   if (name == "--help" || name == "-h" || name == "help") {

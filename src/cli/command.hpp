@@ -3,12 +3,17 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/failure.hpp"
 #include "base/os/job.hpp"
 
 namespace gpupath::cli {
+
+constexpr std::string_view purpose = "is my data taking the fast path into and between my GPUs, and if not, why?";
+constexpr std::string_view exit_statuses =
+    "0 pass or warn, 1 fault, 2 could not tell, 64 bad usage, 65 bad input,\n66 missing input, 74 I/O error.";
 
 struct Argument {
   enum class Form { flag, option, repeated_option, positional, positionals };
@@ -21,7 +26,7 @@ struct Argument {
   std::function<void(const std::string&)> take;
 };
 
-/// A command's help and arguments, as data that both the parser and shell completion read.
+/// A command's help and arguments, as data that the parser, shell completion and the manual page read.
 /// A `take` function may throw a usage Failure, to which the parser adds the option's name.
 struct Usage {
   using Take = std::function<void(const std::string&)>;

@@ -18,6 +18,7 @@ Cause cause_of(std::string_view message) {
       {"cuda_error_nvlink_uncorrectable", nvlink_error},
       {"cuda_error_contained", contained_error},
       {"cannot open shared object", library_missing},
+      {"gpupath's kernels were built by", kernels_unsuited},
       {"dev_no: 0:", no_block_device},
       {"udev", no_udev_record},
       {"/dev/dm-", stacked_device},

@@ -13,6 +13,7 @@ enum class Cause {
   nvlink_error,
   contained_error,
   library_missing,
+  kernels_unsuited,
   // Why cuFile turns a file down.
   no_block_device,
   no_udev_record,

@@ -1,5 +1,7 @@
 #include "nvidia/context.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -8,6 +10,21 @@
 
 namespace gpupath::nvidia {
 namespace {
+
+constexpr std::array unsuited_kernels{
+    CUDA_ERROR_INVALID_IMAGE,          CUDA_ERROR_NO_BINARY_FOR_GPU,       CUDA_ERROR_INVALID_PTX,
+    CUDA_ERROR_JIT_COMPILER_NOT_FOUND, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, CUDA_ERROR_JIT_COMPILATION_DISABLED};
+
+/// The current context's GPU, and its driver.
+std::string what_kernels_meet(const Driver& driver) {
+  int version = 0;
+  CUdevice device = 0;
+  CudaCall<decltype(::cuDriverGetVersion)>(driver.library, "cuDriverGetVersion")(&version);
+  CudaCall<decltype(::cuCtxGetDevice)>(driver.library, "cuCtxGetDevice")(&device);
+  return fmt::format("the driver is for CUDA {}.{}, and the GPU is sm_{}{}", version / 1000, version % 1000 / 10,
+                     attribute(driver, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+                     attribute(driver, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+}
 
 /// Clean-up cannot report failure, and after a device fault every call fails anyway.
 template <class Call, class Argument>
@@ -87,7 +104,13 @@ Event make_event(Context context, unsigned flags) {
 Module load_module(Context context, const void* image) {
   const Current current(context);
   CUmodule module = nullptr;
-  context.driver->module_load(&module, image);
+  try {
+    context.driver->module_load(&module, image);
+  } catch (const CudaError& error) {
+    if (std::ranges::count(unsuited_kernels, error.code()) == 0) throw;
+    throw std::runtime_error(fmt::format("{}. This gpupath's kernels were built by {}; {}", error.what(),
+                                         GPUPATH_KERNELS, what_kernels_meet(*context.driver)));
+  }
   return {module, Release{context}};
 }
 

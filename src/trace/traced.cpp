@@ -116,7 +116,7 @@ int run_traced(const std::vector<std::string>& command, const Options& options,
   // The command gets the mask and the handling of children that gpupath was given.
   const sigset_t all = os::all_signals();
   sigprocmask(SIG_BLOCK, &all, &launch.blocked);
-  if (std::signal(SIGCHLD, SIG_DFL) == SIG_IGN) launch.ignored = {SIGCHLD};
+  if (std::signal(SIGCHLD, SIG_DFL) == SIG_IGN) launch.ignored.push_back(SIGCHLD);
 
   bool reported = false;
   std::jthread watching([&](const std::stop_token& stop) {

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import time
@@ -48,6 +50,39 @@ def test_a_slip_is_answered_with_the_next_step(gpupath):
     assert "gpupath explain FILE" in gpupath(ROOT / "README.md").err
     assert "'--gpu 0'" in gpupath("--gpu", "0").err
     assert gpupath("version").out == gpupath("--version").out
+
+
+def test_the_version_names_the_commit(gpupath):
+    found = re.fullmatch(r"gpupath [0-9.]+ \(commit ([0-9a-f]{7,}|unknown)(-dirty)?\)\n", gpupath("--version").out)
+    if (ROOT / ".git").exists():
+        subprocess.run(["git", "-C", ROOT, "cat-file", "-e", found[1] + "^{commit}"], check=True)
+    assert found
+
+
+def test_the_manual_page_is_sound_and_has_all_the_help(gpupath):
+    if not shutil.which("groff"):
+        pytest.skip("needs groff")
+    groff = ["groff", "-k", "-man", "-ww", "-Tutf8", "-rLL=400n", "-P-cbou"]
+    page = subprocess.run(groff, input=gpupath("man").out, capture_output=True, text=True, check=True)
+    assert page.stderr == ""
+    commands = re.findall(r"^  (\w+) ", gpupath("--help").out, re.MULTILINE)
+    assert len(commands) > 10
+    for command in commands:
+        section = re.search(rf"^ {{3}}gpupath {command}\b.*?(?=^ {{0,3}}\S)", page.stdout, re.MULTILINE | re.DOTALL)[0]
+        options, _, examples = gpupath(command, "--help").out.partition("Examples:")
+        for words in [*re.findall(r"--[a-z-]+", options), *map(str.strip, examples.splitlines())]:
+            assert words in section or words == "--help"
+
+
+@pytest.mark.parametrize("error", [200, 209, 222])
+def test_kernels_that_cannot_load_say_why_and_blame_no_hardware(on, error):
+    machine = machines.one_gpu()
+    machine.settings["module_error"] = error
+    result = on(machine, "check")
+    finding = result.findings()["probe-failed"]
+    assert (result.status, finding["severity"], result.findings("fault")) == (2, "unknown", {})
+    assert re.search(r"built by CUDA \d+\.\d for sm_\d+.*driver is for CUDA 13.0, .* sm_90", finding["evidence"])
+    assert "wheel" in finding["fix"]
 
 
 def test_gpus_are_nvidia_smis_and_must_be_visible_to_cuda(on):

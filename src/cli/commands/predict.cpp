@@ -59,7 +59,7 @@ class Predict : public Command {
   Exit run() override {
     output_.spare(machine_.paths);
     if (sizes_.empty() != parameters_.has_value()) refuse("give one of --size and --parameters");
-    if (parameters_) sizes_ = {*parameters_ * element_bytes_};
+    if (parameters_) sizes_.assign(1, *parameters_ * element_bytes_);
     if (link_ && (system_.gpu_model || system_.nodes || system_.network || !machine_.paths.empty())) {
       refuse("--link describes the whole system, so it does not go with --gpu-model, --nodes, --network or --from");
     }

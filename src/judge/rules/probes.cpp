@@ -95,6 +95,10 @@ Findings probe_failed(const Report& report) {
     finding.fix =
         "install that library, or add its folder to LD_LIBRARY_PATH; a container gets the driver's own with "
         "NVIDIA_DRIVER_CAPABILITIES=compute,utility";
+  } else if (!probes_with(report, Cause::kernels_unsuited).empty()) {
+    finding.fix =
+        "this build does not suit the machine, which may be sound: install gpupath's wheel or archive, which suit "
+        "driver 525 and Volta or later, or run make clean and make here";
   } else if (!report.machine.gpus.empty() && only_at_start(report, Mishap::error)) {
     finding.severity = Severity::fault;
     finding.cost = "the driver lists GPUs, but no CUDA program can use them";

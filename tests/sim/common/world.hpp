@@ -182,7 +182,8 @@ struct World {
   std::vector<Card> cards;  ///< in nvidia-smi's order
   bool nvswitch = false;
   bool confidential = false;
-  int cuda_error = 0;  ///< what cuInit returns
+  int cuda_error = 0;    ///< what cuInit returns
+  int module_error = 0;  ///< what loading kernels returns
   Fault nvml_fault = Fault::none;
   int nvml_error = 0;  ///< what nvmlInit returns
   int node = 0;        ///< which of a cluster's it is
@@ -194,6 +195,7 @@ struct World {
     field("nvswitch", self.nvswitch);
     field("confidential", self.confidential);
     field("cuda_error", self.cuda_error);
+    field("module_error", self.module_error);
     field("nvml_fault", self.nvml_fault);
     field("nvml_error", self.nvml_error);
     field("node", self.node);

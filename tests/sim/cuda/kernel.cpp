@@ -79,6 +79,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   constexpr std::uint32_t fat_binary = 0xba55ed50;
   require(std::memcmp(image, &fat_binary, sizeof fat_binary) == 0, "a module that is not a fat binary");
   require_no_spinning_kernel(current());
+  if (world().module_error != 0) return static_cast<CUresult>(world().module_error);
   track(*module = new CUmod_st, "module");
   return CUDA_SUCCESS;
 }
