@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdio>
 #include <ctime>
+#include "base/hostlist.hpp"
 #include "base/text.hpp"
 #include "judge/catalogue.hpp"
 #include "judge/judge.hpp"
@@ -18,6 +19,9 @@ namespace gpupath::cli {
 namespace {
 
 std::string hosts_to_exclude(const Report& report) {
+  if (!report.fleet && !report.pair_tests)
+    throw Failure(Exit::usage,
+                  "--format hosts needs a saved report of compare or network; for nodes' own, use compare");
   const auto [hosts, unnamed] = render::exclusion(report);
   if (unnamed > 0) {
     fmt::print(stderr, "gpupath: the list lacks {} with no usable host name; give --expect-nodes the hosts' names\n",
@@ -47,18 +51,30 @@ void Output::describe(Usage& usage) {
       .form = Argument::Form::repeated_option;
   usage.flag("--strict", strict_, "Exit with 1 on a warning too");
   usage.flag("-v,--verbose", verbose_, "Show everything that the report holds, in text");
+  usage.flag("--label-command", metrics_.label_command, "In metrics, label every series with the command's name");
+  usage.flag("--no-pair-series", metrics_.no_pair_series, "In metrics, leave out each pair's latency and bandwidth");
+}
+
+void Output::describe_node_name(Usage& usage) {
+  usage.option("--node-name", "NAME", "What the report calls this machine (default: the host's name)",
+               [this](const auto& text) {
+                 if (!is_host_name(text))
+                   throw Failure(Exit::usage, "a name has letters, digits, '.', '-' and '_', up to 253 of them");
+                 node_name_ = text;
+               });
 }
 
 std::string Output::rendered(const Report& report) const {
   if (format_ == "json") return report_to_json(report);
   if (format_ == "html") return render::html(report);
-  if (format_ == "prometheus") return render::prometheus(report);
+  if (format_ == "prometheus") return render::prometheus(report, metrics_);
   if (format_ == "hosts") return hosts_to_exclude(report);
   if (format_ == "line") return render::line(report);
   return render::text(report, destination_.terminal(), verbose_);
 }
 
 Exit Output::write(Report report) const {
+  if (!node_name_.empty()) report.machine.hostname = node_name_;
   if (strict_) report.run.strict = true;
   if (!ignored_.empty() && !report.findings.empty()) {
     report.run.ignore = ignored_;

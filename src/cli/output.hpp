@@ -4,6 +4,7 @@
 #include <string_view>
 #include "cli/destination.hpp"
 #include "model/report.hpp"
+#include "render/formats.hpp"
 
 namespace gpupath::cli {
 
@@ -16,6 +17,8 @@ class Output {
   /// For a comparison: call it before describe() to add --format hosts.
   void offer_hosts() { formats_.emplace_back("hosts"); }
   bool wants_hosts() const { return format_ == "hosts"; }
+  /// For a command that looks at this machine: adds --node-name.
+  void describe_node_name(Usage& usage);
   /// Call it with every file that the command reads, so that the report cannot replace one.
   void spare(const std::vector<std::string>& inputs) const { destination_.spare(inputs); }
   /// Writes a judged report, and gives the exit status of its verdict.
@@ -27,6 +30,8 @@ class Output {
   Destination destination_;
   std::vector<std::string> formats_{"text", "json", "html", "prometheus", "line"};
   std::string format_ = "text";
+  render::MetricOptions metrics_;
+  std::string node_name_;
   bool anonymize_ = false;
   std::vector<std::string> ignored_;
   bool strict_ = false;

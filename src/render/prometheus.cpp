@@ -20,9 +20,11 @@ Labels operator+(Labels labels, const Labels& more) {
 /// Gauges, each family together and each series once, as the format demands.
 class Gauges {
  public:
+  explicit Gauges(Labels shared) : shared_(std::move(shared)) {}
+
   void set(const std::string& name, std::string_view help, const Labels& labels, double value) {
     std::vector<std::string> pairs;
-    for (const auto& [key, text] : labels) {
+    for (const auto& [key, text] : labels + shared_) {
       if (!text.empty()) pairs.push_back(fmt::format("{}=\"{}\"", key, escaped(text)));
     }
     Family& family = families_["gpupath_" + name];
@@ -55,6 +57,7 @@ class Gauges {
     std::string_view help;
     std::map<std::string, double> series;
   };
+  Labels shared_;
   std::map<std::string, Family> families_;
 };
 
@@ -115,6 +118,14 @@ void add_ports(Gauges& gauges, const Network& network) {
       gauges.set("port_errors", "An RDMA port's errors since its counters were reset.",
                  own + Labels{{"counter", std::string(name_of(counter.what))}}, number(counter.total));
     }
+  }
+}
+
+void add_paths(Gauges& gauges, const std::vector<Path>& paths) {
+  if (paths.empty()) return;
+  for (const auto name : names(PathStatus{})) {
+    gauges.set("paths", "Measured paths of each status.", {{"status", std::string(name)}},
+               number(std::ranges::count(paths, *from_name<PathStatus>(name), &Path::status)));
   }
 }
 
@@ -182,8 +193,8 @@ void add_losses(Gauges& gauges, const std::vector<Loss>& losses) {
 
 }  // namespace
 
-std::string prometheus(const Report& report) {
-  Gauges gauges;
+std::string prometheus(const Report& report, const MetricOptions& options) {
+  Gauges gauges(options.label_command ? Labels{{"command", report.run.command}} : Labels{});
   add_verdict(gauges, report);
   if (report.fleet) {
     add_fleet(gauges, *report.fleet);
@@ -191,7 +202,11 @@ std::string prometheus(const Report& report) {
     add_machine(gauges, report.machine);
     if (report.machine.network) add_ports(gauges, *report.machine.network);
   }
-  for (const auto& m : report.measurements) add_measurement(gauges, m);
+  add_paths(gauges, report.analysis.paths);
+  for (const auto& m : report.measurements) {
+    const bool of_pair = m.kind == Kind::latency || m.kind == Kind::bandwidth;
+    if (!of_pair || !options.no_pair_series) add_measurement(gauges, m);
+  }
   if (report.analysis.losses) add_losses(gauges, *report.analysis.losses);
   for (const auto& prediction : report.predictions) {
     gauges.set("predicted_seconds", "An all-reduce's predicted time.", {{"algorithm", prediction.algorithm}},

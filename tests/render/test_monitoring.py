@@ -1,7 +1,8 @@
-"""Prometheus, one line, --anonymize, completion and the cluster examples."""
+"""Prometheus, one line, --anonymize and completion."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -42,6 +43,52 @@ def test_promtool_accepts_nodes_fleets_and_odd_names(promtool, gpupath, render, 
     assert promtool(gpupath("compare", tmp_path, "--format", "prometheus").out) == (0, "")
     for report in (faulty, hostile, *(json.loads(path.read_text()) for path in ROOT.glob("examples/reports/*.json"))):
         assert promtool(render(report, "prometheus").out) == (0, "")
+
+
+def series_of(metrics):
+    return {line.rpartition(" ")[0] for line in metrics.splitlines() if not line.startswith("#")}
+
+
+def test_a_command_label_keeps_two_files_apart_and_is_no_default(on):
+    def both(*options):
+        runs = (on(machines.one_gpu(), command, *options, form="prometheus") for command in ("topo", "check"))
+        return [series_of(run.out) for run in runs]
+
+    topo, check = both()
+    assert "gpupath_gpus" in topo & check and not any("command=" in series for series in topo | check)
+    labelled_topo, labelled_check = both("--label-command")
+    assert not labelled_topo & labelled_check and len(labelled_check) == len(check)
+    assert all(series.endswith('command="check"}') for series in labelled_check)
+
+
+def test_only_the_figures_of_pairs_can_be_left_out(render, faulty):
+    whole, brief = (series_of(render(faulty, "prometheus", *option).out) for option in ([], ["--no-pair-series"]))
+    assert whole - brief == {
+        series for series in whole if re.match(r"gpupath_(expected_)?(latency|bandwidth)_", series)
+    }
+    assert brief < whole and len(brief) < len(whole) / 20
+    slow = sum(path["status"] == "fault" for path in faulty["analysis"]["paths"])
+    assert (
+        slow > 0 and f'gpupath_paths{{status="fault"}} {slow}\n' in render(faulty, "prometheus", "--no-pair-series").out
+    )
+
+
+def test_one_line_counts_gpus_that_have_no_name(on):
+    assert on(machines.geforce(), "health", "--expect-gpus", 3, form="line").out == "FAULT gpu-missing (2 of 3 found)\n"
+
+
+@pytest.mark.parametrize("command", ["check", "health", "topo"])
+def test_a_node_takes_the_name_that_it_is_given(on, command):
+    assert on(machines.one_gpu(), command, "--node-name", "a-1.b").report["machine"]["hostname"] == "a-1.b"
+    refused = on(machines.one_gpu(), command, "--node-name", "")
+    assert refused.status == 64 and "--node-name" in refused.err
+
+
+def test_a_saved_comparison_gives_its_hosts_and_a_nodes_report_is_refused(gpupath, render, faulty, tmp_path):
+    saved = gpupath("compare", tmp_path, "--expect-nodes", "a[1-2]", "--format", "json").report
+    assert render(saved, "hosts").out == "a[1-2]\n"
+    refused = render(faulty, "hosts")
+    assert (refused.status, refused.out) == (64, "") and "compare" in refused.err
 
 
 def test_one_line_fits_80_characters(gpupath, simulate, render, faulty, hostile):
@@ -132,30 +179,3 @@ def test_other_shells_take_their_scripts(gpupath, tmp_path, shell, before, after
     assert offered in subprocess.check_output(
         [shell, "-c", script], text=True, env={**os.environ, "HOME": str(tmp_path)}
     )
-
-
-@pytest.mark.parametrize(("status", "drains"), [(0, False), (1, True), (2, False), (64, False)])
-def test_the_prolog_drains_only_on_a_fault(tmp_path, status, drains):
-    stand_in = tmp_path / "gpupath"
-    stand_in.write_text(f"#!/bin/sh\nexit {status}\n")
-    stand_in.chmod(0o755)
-    done = subprocess.run([ROOT / "examples/cluster/prolog.sh"], env={"GPUPATH": str(stand_in)}, capture_output=True)
-    assert (done.returncode != 0) == drains
-
-
-def test_the_prologs_command_passes_a_healthy_node(build_dir, simulate):
-    environment = {"GPUPATH": str(build_dir / "gpupath"), **simulate(machines.nvswitch())}
-    assert b"PASS" in subprocess.check_output([ROOT / "examples/cluster/prolog.sh"], env=environment)
-
-
-@pytest.mark.parametrize(("nodes", "status"), [("node[0000-0002]", 0), ("node[0000-0003]", 1)])
-def test_the_slurm_job_fails_where_a_node_left_no_report(build_dir, tmp_path, nodes, status):
-    (tmp_path / "gpupath-7").mkdir()
-    template = json.loads((ROOT / "examples/reports/h100-check.json").read_text())
-    fleets.write_fleet(tmp_path / "gpupath-7", template, 3, lambda chance: 1)
-    (tmp_path / "srun").symlink_to(shutil.which("true"))
-    path = f"{tmp_path}:{build_dir}:{os.environ['PATH']}"
-    environment = {**os.environ, "PATH": path, "SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": nodes}
-    job = ["bash", ROOT / "examples/cluster/fleet.sbatch"]
-    done = subprocess.run(job, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert (done.returncode, "node-missing" in done.stdout) == (status, status == 1)

@@ -23,6 +23,7 @@ class Check : public Command {
     usage.option("--soak", "TIME", "Then keep every path loaded for this long, and judge what changed",
                  [this](const auto& text) { soak_seconds_ = parse_duration(text); });
     probes_.describe(usage);
+    output_.describe_node_name(usage);
     output_.describe(usage);
   }
 

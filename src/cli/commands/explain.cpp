@@ -16,6 +16,7 @@ class Explain : public Command {
     usage.positionals("FILE", paths_,
                       "Files in any known format, plain or in gzip, or folders of them; - is standard input");
     system_.describe(usage);
+    output_.offer_hosts();
     output_.describe(usage);
   }
 

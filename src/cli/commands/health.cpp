@@ -12,6 +12,7 @@ class ReadHealth : public Command {
     describe_expected_gpus(usage, expected_gpus_);
     describe_expected_nics(usage, expected_nics_);
     describe_timeout(usage, patience_);
+    output_.describe_node_name(usage);
     output_.describe(usage);
   }
 

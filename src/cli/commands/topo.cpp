@@ -17,6 +17,7 @@ class Topo : public Command {
     usage.option("--storage", "PATH", "Also list what stands between this file or folder and GPUDirect Storage",
                  [this](const auto& text) { storage_ = text; });
     describe_timeout(usage, patience_);
+    output_.describe_node_name(usage);
     output_.describe(usage);
   }
 
