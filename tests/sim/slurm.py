@@ -1,5 +1,6 @@
 """Debian's Slurm, run on the hosts of namespaces.py."""
 
+import shlex
 import subprocess
 import time
 from contextlib import contextmanager
@@ -13,7 +14,6 @@ AuthType=auth/none
 CredType=cred/none
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
-SelectType=select/linear
 SlurmdParameters=config_overrides
 StateSaveLocation={folder}/state
 SlurmctldPidFile={folder}/slurmctld.pid
@@ -22,7 +22,7 @@ SlurmdPidFile={folder}/%n/slurmd.pid
 SlurmdLogFile={folder}/%n/slurmd.log
 SlurmdSpoolDir={folder}/%n
 TmpFS={folder}/%n
-NodeName={nodes} CPUs=8
+{shape}
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
@@ -34,6 +34,9 @@ class Slurm:
 
     def command(self, *words, host=HEAD):
         return self.hosts.on(host, "env", f"SLURM_CONF={self.file}", *words)
+
+    def run(self, *words, **how):
+        return subprocess.run(self.command(*map(shlex.quote, map(str, words))), capture_output=True, text=True, **how)
 
     def srun(self, each=1):
         """The start of a command that runs so many processes on every node."""
@@ -48,10 +51,24 @@ class Slurm:
             time.sleep(0.2)
 
 
+def with_gpus(hosts, gpus):
+    """The settings of nodes that have so many GPUs each. Slurm asks no more of a GPU than a file."""
+    lines, files = ["SelectType=select/cons_tres", "GresTypes=gpu"], []
+    for node, count in gpus.items():
+        lines.append(f"NodeName={node} CPUs=8" + (f" Gres=gpu:sim:{count}" if count else ""))
+        for index in range(count):
+            (hosts.folder / f"nvidia{index}").touch()
+            files.append(f"NodeName={node} Name=gpu Type=sim File={hosts.folder}/nvidia{index}\n")
+    (hosts.folder / "gres.conf").write_text("".join(files))
+    return lines
+
+
 @contextmanager
-def slurm(hosts):
+def slurm(hosts, gpus=None, settings=()):
     made = Slurm(hosts)
-    made.file.write_text(SETTINGS.format(head=HEAD, folder=hosts.folder, nodes=",".join(hosts.nodes)))
+    plain = ["SelectType=select/linear", f"NodeName={','.join(hosts.nodes)} CPUs=8"]
+    shape = "\n".join([*settings, *(with_gpus(hosts, gpus) if gpus else plain)])
+    made.file.write_text(SETTINGS.format(head=HEAD, folder=hosts.folder, shape=shape))
     # No cgroup is used, and this plug-in starts without any.
     (hosts.folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     daemons = []

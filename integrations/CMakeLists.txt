@@ -1,0 +1,2 @@
+install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_DATADIR}/gpupath/integrations USE_SOURCE_PERMISSIONS
+        PATTERN CMakeLists.txt EXCLUDE)
