@@ -26,9 +26,11 @@ def cluster(build_dir, simulate, script):
                 (hosts.folder / f"{node}.env").write_text(
                     troubles.exports(simulate(troubles.numbered(machine, number)))
                 )
-            program = script(f'. {hosts.folder}/$(uname -n).env; exec {build_dir}/gpupath "$@"', "gpupath")
+            # As under Slurm's control groups, a step sees no GPU that it was not given.
+            own = f". {hosts.folder}/$(uname -n).env; export CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"
+            program = script(f'{own}; exec {build_dir}/gpupath "$@"', "gpupath")
             counts = {node: len(machine.gpus) for node, machine in nodes.items()} | (gpus or {})
-            with slurm(hosts, counts, settings) as started:
+            with slurm(hosts, counts, [*settings, "SchedulerParameters=batch_sched_delay=0"]) as started:
                 started.path = f"{program.parent}:{os.environ['PATH']}"
                 yield started
 
@@ -47,10 +49,10 @@ def wait_for(condition):
 def accept(shipped, tmp_path):
     """Gives the job's status, its bad hosts, and its whole output."""
 
-    def submit(started, nodes, **variables):
+    def submit(started, nodes, gpus=2, **variables):
         environment = {**os.environ, "PATH": started.path, "GPUPATH_NETWORK_OPTIONS": " ".join(jobs.SMALL), **variables}
         words = ["--parsable", f"--nodelist={nodes}", f"--chdir={tmp_path}", shipped / "slurm/accept.sbatch", *QUICK]
-        job = started.run("sbatch", *words, env=environment, check=True).stdout.strip()
+        job = started.run("sbatch", *([f"--gpus-per-node={gpus}"] if gpus else []), *words, env=environment, check=True).stdout.strip()
         state = lambda: started.run("scontrol", "show", "job", job).stdout  # noqa: E731
         wait_for(lambda: any(f"JobState={end}" in state() for end in ("COMPLETING", "COMPLETED", "FAILED")))
         output = (tmp_path / f"slurm-{job}.out").read_text()
@@ -62,15 +64,18 @@ def accept(shipped, tmp_path):
 
 
 def test_the_job_accepts_healthy_nodes_of_any_size_and_none_that_it_did_not_check(cluster, accept):
-    with cluster([jobs.node(), jobs.node(), clusters.infiniband(4), troubles.without_gpus()]) as started:
-        status, bad, output = accept(started, "n[1-4]")
-        assert (status, bad) == (0, []), output
-        for words in ("3 of 3 measured", "no pair of 2 nodes stands out", "no GPU on n4", "the network of n3"):
-            assert words in output
-        assert accept(started, "n[1-2]", GPUPATH="absent")[:2] == (2, ["n1", "n2"])
-        assert accept(started, "n[1-2]", GPUPATH_NETWORK_OPTIONS="--nope")[:2] == (2, ["n1", "n2"])
-        assert accept(started, "n1", GPUPATH_NODES="n[1-2]")[:2] == (1, ["n2"])
-        assert accept(started, "n4")[:2] == (2, [])
+    with cluster([jobs.node(), jobs.node(), clusters.infiniband(4)]) as started:
+        for nodes, gpus, variables, status, bad, words in [
+            ("n[1-2]", 2, {}, 0, [], "no pair of 2 nodes stands out"),
+            ("n3", 4, {}, 0, [], "1 of 1 measured"),
+            ("n[2-3]", 2, {}, 2, ["n2", "n3"], "n3 has 4 GPUs"),
+            ("n1", None, {}, 2, ["n1"], "--gpus-per-node"),
+            ("n[1-2]", 2, {"GPUPATH": "absent"}, 2, ["n1", "n2"], "cannot run absent"),
+            ("n[1-2]", 2, {"GPUPATH_NETWORK_OPTIONS": "--nope"}, 2, ["n1", "n2"], "--nope"),
+            ("n1", 2, {"GPUPATH_NODES": "n[1-2]"}, 1, ["n2"], "node-missing"),
+        ]:
+            result = accept(started, nodes, gpus, **variables)
+            assert result[:2] == (status, bad) and words in result[2], result[2]
 
 
 def test_the_job_lists_a_broken_a_silent_and_a_slow_node(cluster, accept):

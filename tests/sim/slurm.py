@@ -52,12 +52,13 @@ class Slurm:
 
 
 def with_gpus(hosts, gpus):
-    """The settings of nodes that have so many GPUs each. Slurm asks no more of a GPU than a file."""
+    """The settings of nodes that have so many GPUs each. Slurm asks no more of a GPU than a device file."""
     lines, files = ["SelectType=select/cons_tres", "GresTypes=gpu"], []
+    for index in range(max(gpus.values())):
+        (hosts.folder / f"nvidia{index}").symlink_to("/dev/null")
     for node, count in gpus.items():
         lines.append(f"NodeName={node} CPUs=8" + (f" Gres=gpu:sim:{count}" if count else ""))
         for index in range(count):
-            (hosts.folder / f"nvidia{index}").touch()
             files.append(f"NodeName={node} Name=gpu Type=sim File={hosts.folder}/nvidia{index}\n")
     (hosts.folder / "gres.conf").write_text("".join(files))
     return lines
