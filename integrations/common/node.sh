@@ -57,7 +57,7 @@ read_health() {
     [ -z "$line" ] || lines+=("$line")
   done < <(
     exec </dev/null 2>&1
-    timeout --signal=KILL $((deadline + 2)) \
+    timeout --signal=KILL $((deadline + 5)) \
       "$gpupath" health --expect-gpus "$gpus" --deadline "${deadline}s" "${options[@]}" "$@"
     printf '\ngpupath ended with %d\n' $?
   )
@@ -67,7 +67,7 @@ read_health() {
 explain_failure() {
   case $status in
   126 | 127) unknown "not checked: cannot run $gpupath" ;;
-  137) unknown "not checked: gpupath was killed, or took over $((deadline + 2)) s" ;;
+  137) unknown "not checked: gpupath was killed, or took over $((deadline + 5)) s" ;;
   *) unknown "not checked (status $status): ${lines[*]: -1}" ;;
   esac
 }

@@ -38,7 +38,7 @@ items:
                 requests: { cpu: 10m, memory: 64Mi }
               securityContext:
                 allowPrivilegeEscalation: false
-                capabilities: { drop: [ALL] }
+                capabilities: { drop: [ALL], add: [DAC_OVERRIDE] } # the folder may be node_exporter's own
               volumeMounts: [{ name: metrics, mountPath: /metrics }]
           volumes: &volumes
             - name: metrics

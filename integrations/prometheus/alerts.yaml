@@ -28,6 +28,15 @@ groups:
           summary: "{{ $labels.instance }} should have GPUs, and has no verdict"
           description: "The driver hangs, or gpupath cannot run. Run gpupath health there."
 
+      # Without GPUPATH_GPUS, a node that has lost cards from its bus expects fewer, or none.
+      - alert: GpupathGpusGone
+        expr: gpupath_export_gpus < max_over_time(gpupath_export_gpus[7d])
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} has fewer GPUs than it had"
+          description: "Look for NVRM and Xid lines in dmesg there, and for the cards in lspci."
+
       # A time in the future would keep old metrics fresh.
       - alert: GpupathStale
         expr: abs(time() - gpupath_export_timestamp_seconds) > 600

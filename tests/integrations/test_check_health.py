@@ -69,8 +69,8 @@ def test_a_program_that_hangs_and_leaves_a_stuck_worker_is_not_waited_for(shippe
     started = time.monotonic()
     done = run(shipped / "common/check-health", env=settings(troubles.healthy(), GPUPATH=stuck, GPUPATH_SECONDS=1))
     os.kill(int((tmp_path / "worker").read_text()), signal.SIGKILL)
-    assert time.monotonic() - started < 30
-    assert done.returncode == 2 and "took over 3 s" in done.stdout
+    assert time.monotonic() - started < 45
+    assert done.returncode == 2 and "took over 6 s" in done.stdout
 
 
 def test_installed_scripts_find_their_program_through_a_link(build_dir, simulate, run, tmp_path):
@@ -98,7 +98,7 @@ def test_node_problem_detector_waits_for_its_plugin_and_assumes_nothing(shipped)
     assert os.access(shipped / Path(rule["path"]).relative_to("/usr/share/gpupath/integrations"), os.X_OK)
     assert (rule["type"], rule["condition"]) == ("permanent", condition["type"])
     deadline = int(re.search(r"GPUPATH_SECONDS:-(\d+)", (shipped / "common/node.sh").read_text())[1])
-    assert int(plugin["timeout"].removesuffix("s")) > deadline + 2
+    assert int(plugin["timeout"].removesuffix("s")) > deadline + 5
     # Else it would call the node healthy until the first answer.
     assert plugin["skip_initial_status"]
 

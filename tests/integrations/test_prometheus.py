@@ -85,6 +85,8 @@ def fleet(written):
     series |= scraped("stale", written["four"], clock="0+0") | scraped("ahead", written["four"], clock="9000+60")
     series |= scraped("never-ran", "") | scraped("down", written["four"], minutes=5)
     series['up{job="node",instance="down",}'] = f"1+0x5 0+0x{MINUTES}"
+    series |= scraped("off-the-bus", written["cpu"])
+    series['gpupath_export_gpus{job="node",instance="off-the-bus",}'] = f"4+0x5 0+0x{MINUTES}"
     errors = next(name for name in series if name.startswith("gpupath_port_errors") and '"four"' in name)
     return series | {errors: f"0+1x{MINUTES}"}
 
@@ -98,6 +100,7 @@ def firing(minute, *alerts):
 def test_each_trouble_fires_its_alert_and_a_healthy_node_none(promtool, fleet):
     alerts = [("Fault", "lost"), ("Warning", "narrow"), ("NotChecked", "hung"), ("NotChecked", "no-program")]
     alerts += [("Stale", "stale"), ("Stale", "ahead"), ("Silent", "never-ran"), ("Silent", "down")]
+    alerts += [("GpusGone", "off-the-bus")]
     promtool(fleet, [firing(2), firing(MINUTES, *alerts)])
 
 
@@ -116,7 +119,7 @@ def test_each_panel_shows_the_nodes_that_it_should(promtool, fleet, dashboard):
         for panel in dashboard["panels"]
         for target in panel["targets"]
     }
-    counts = {"Healthy nodes": 3, "Faulty nodes": 1, "Nodes not checked": 6, "Nodes without GPUs": 1}
+    counts = {"Healthy nodes": 3, "Faulty nodes": 1, "Nodes not checked": 6, "Nodes without GPUs": 2}
     with_gpus = ["good", "four", "narrow", "lost", "stale", "ahead"]
     nodes = {
         "Findings": ["narrow", "lost", "hung"],
@@ -124,12 +127,14 @@ def test_each_panel_shows_the_nodes_that_it_should(promtool, fleet, dashboard):
         "GPUs missing": [*with_gpus, "hung"],
         "Fewest NVLinks up": with_gpus,
         "Narrowest PCIe link": with_gpus,
-        "Active RDMA ports": [*with_gpus, "hung"],
+        "Active RDMA ports": with_gpus,
         "New port errors": ["four"],
         "Slow or broken paths": ["good"],
     }
     assert queries.keys() == counts.keys() | nodes.keys()
     expected = [(queries[title], MINUTES, {"{}": count}) for title, count in counts.items()]
+    # Whether its ports were read before the deadline depends on this machine's speed.
+    queries["Active RDMA ports"] += ' unless on (instance) up{instance="hung"}'
     for title, names in nodes.items():
         expected.append((f"group by (instance) ({queries[title]})", MINUTES, {f'{{instance="{n}"}}': 1 for n in names}))
     promtool(fleet, expected)

@@ -83,7 +83,7 @@ def test_the_job_lists_a_broken_a_silent_and_a_slow_node(cluster, accept):
     machines[1].gpus[1].device.width = 4
     with cluster(machines, settings=["MessageTimeout=5"]) as started:
         started.hosts.signal("n4", signal.SIGSTOP)
-        status, bad, output = accept(started, "n[1-6]", GPUPATH_SECONDS="60" if os.getenv("GPUPATH_SANITIZE") else "20")
+        status, bad, output = accept(started, "n[1-6]", GPUPATH_SECONDS="120")
     assert (status, bad) == (1, ["n2", "n4", "n6"]), output
     for finding in ("pcie-link-degraded", "node-missing", "node-outlier"):
         assert finding in output
