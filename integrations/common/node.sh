@@ -19,8 +19,6 @@ unknown() {
   exit 2
 }
 
-[[ $deadline =~ ^[1-9][0-9]{0,5}$ ]] || unknown "GPUPATH_SECONDS is no number of seconds: $deadline"
-
 # Sets `gpus` to how many GPUs this node should have: its argument, else GPUPATH_GPUS, else what the PCI bus shows.
 expect_gpus() {
   gpus=${1:-${GPUPATH_GPUS:-}}
@@ -48,6 +46,7 @@ expect_gpus() {
 # the pipe's end. Nor does the worker get the caller's own output, whose reader would wait for it.
 read_health() {
   local line
+  [[ $deadline =~ ^[1-9][0-9]{0,5}$ ]] || unknown "GPUPATH_SECONDS is no number of seconds: $deadline"
   lines=() status=
   while IFS= read -r line; do
     if [[ $line == "gpupath ended with "* ]]; then

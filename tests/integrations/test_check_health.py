@@ -117,8 +117,8 @@ def test_node_problem_detector_waits_for_its_plugin_and_assumes_nothing(shipped)
 def test_the_prolog_expects_the_gpus_that_slurm_counts(shipped, settings, run, script, tmp_path, gres, reason):
     sinfo = script(f"echo '{gres}'; echo '{gres}'" if gres else "exit 1", "sinfo")
     scontrol = script(f'echo "$@" > {tmp_path}/drained', "scontrol")
-    environment = {"PATH": f"{sinfo.parent}:{scontrol.parent}", "SLURMD_NODENAME": "n1"}
-    done = run(shipped / "slurm/prolog", env=settings(troubles.healthy()) | environment)
+    environment = settings(troubles.healthy(), PATH=f"{sinfo.parent}:{scontrol.parent}")
+    done = run(shipped / "slurm/prolog", env=environment | {"SLURMD_NODENAME": "n1"})
     assert done.returncode == bool(reason)
     drained = [file.read_text() for file in tmp_path.glob("drained")]
     assert drained == ([f"update NodeName=n1 State=DRAIN Reason=gpupath: {reason}\n"] if reason else [])

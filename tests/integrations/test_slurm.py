@@ -52,7 +52,9 @@ def accept(shipped, tmp_path):
     def submit(started, nodes, gpus=2, **variables):
         environment = {**os.environ, "PATH": started.path, "GPUPATH_NETWORK_OPTIONS": " ".join(jobs.SMALL), **variables}
         words = ["--parsable", f"--nodelist={nodes}", f"--chdir={tmp_path}", shipped / "slurm/accept.sbatch", *QUICK]
-        job = started.run("sbatch", *([f"--gpus-per-node={gpus}"] if gpus else []), *words, env=environment, check=True).stdout.strip()
+        job = started.run(
+            "sbatch", *([f"--gpus-per-node={gpus}"] if gpus else []), *words, env=environment, check=True
+        ).stdout.strip()
         state = lambda: started.run("scontrol", "show", "job", job).stdout  # noqa: E731
         wait_for(lambda: any(f"JobState={end}" in state() for end in ("COMPLETING", "COMPLETED", "FAILED")))
         output = (tmp_path / f"slurm-{job}.out").read_text()
