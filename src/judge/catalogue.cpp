@@ -331,11 +331,11 @@ constexpr Rule rules[] = {
     {"nothing-to-compare", nothing_to_compare, Area::fleet, Owner::user, "No two reports have the same hardware",
      "unknown", "give the reports of more nodes"},
     {"toolkit-mismatch", nullptr, Area::toolkit, Owner::user,
-     "The CUDA toolkit does not suit this machine's driver, GPU or host compiler",
+     "The CUDA toolkit's parts do not suit each other, or this machine's driver, GPU, host compiler or glibc",
      "fault where nothing builds or runs; warn where only PTX is affected",
-     "use the toolkit or compiler that the finding names"},
+     "run the command, or use the toolkit or compiler, that the finding names"},
     {"verify-failed", nullptr, Area::toolkit, Owner::user,
-     "With --verify, a tiny program did not compile, link or run with the flags", "fault",
+     "A tiny program did not compile or link with the flags, or with --verify did not run", "fault",
      "mend what the message names, or choose another install with --prefix"},
 };
 

@@ -42,6 +42,12 @@ Words nvccflags(const Build& build) {
   return words;
 }
 
+Finding toolkit_mismatch(const Build& build, Severity severity, std::string evidence, std::string cost,
+                         std::string fix) {
+  return {"toolkit-mismatch",  severity,        {build.cuda_root.value_or("")},
+          std::move(evidence), std::move(cost), std::move(fix)};
+}
+
 Verdict verdict_of(const Build& build) {
   if (std::ranges::count(build.findings, Severity::fault, &Finding::severity) > 0) return Verdict::fault;
   return build.findings.empty() ? Verdict::pass : Verdict::warn;

@@ -49,6 +49,14 @@ struct Verification {
   }
 };
 
+/// A reason to think that nothing builds. Versions only suggest it, so the test program has the last word.
+struct Doubt {
+  Finding finding;
+  bool strong = false;  ///< it stands unless the program builds
+  Words signs;          ///< otherwise it stands if the compiler fails, and its output holds one of these
+  std::string note;     ///< said where it does not stand
+};
+
 struct Build {
   std::vector<FoundPackage> packages;
   std::vector<PassedOver> passed_over;
@@ -62,11 +70,14 @@ struct Build {
   Words other_libs;
 
   std::optional<std::string> cuda_root;
+  Words cuda_parts;  ///< those that the build uses, of an install that has several folders
   std::optional<std::string> nvcc;
   std::optional<std::string> host_compiler;  ///< where the environment chose one for nvcc
   Words architectures;                       ///< as CMake spells them: "90-real", "90-virtual", "native"
 
   Words notes;
+  Words unheeded;  ///< the notes on variables that were not followed, which a build must hear too
+  std::vector<Doubt> doubts;
   Findings findings;
   std::optional<Verification> verification;
 };
@@ -77,6 +88,9 @@ Words cflags(const Build& build);
 Words libs(const Build& build);
 Words nvccflags(const Build& build);
 
+/// A toolkit-mismatch finding about the build's CUDA install.
+Finding toolkit_mismatch(const Build& build, Severity severity, std::string evidence, std::string cost,
+                         std::string fix);
 Verdict verdict_of(const Build& build);
 
 }  // namespace gpupath::toolchain

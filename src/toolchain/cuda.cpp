@@ -4,7 +4,10 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "toolchain/advice.hpp"
+#include "toolchain/host_compiler.hpp"
 #include "toolchain/mismatch.hpp"
+#include "toolchain/parts.hpp"
 #include "toolchain/search.hpp"
 
 namespace gpupath::toolchain {
@@ -56,17 +59,23 @@ std::vector<Candidate> find_candidates(Build& build, const Packages& packages, c
   Paths seen;
   for (const SearchFolder& place : cuda_places(search)) {
     bool holds_cuda = false;
-    for (const Path& root : cuda_roots(place.folder)) {
-      Install install = inspect(root, search);
+    Paths roots;
+    for (const Path& folder : place.folders()) append(roots, cuda_roots(folder));
+    for (Install& install : installs_in(place, roots, search)) {
+      const auto has_it = [&](const Candidate& other) {
+        return std::ranges::count(other.install.parts, install.root) > 0;
+      };
+      if (std::ranges::any_of(candidates, has_it)) {
+        holds_cuda = true;
+        continue;
+      }
       const auto identity = identity_of(install, place, packages);
       holds_cuda = holds_cuda || identity;
-      if (!identity || !search.allows(root) || std::ranges::count(seen, *identity) > 0) continue;
+      if (!identity || !search.allows(install.root) || std::ranges::count(seen, *identity) > 0) continue;
       seen.push_back(*identity);
       candidates.push_back(assess({std::move(install), place}, packages, search, machine));
     }
-    if (holds_cuda || place.claim != Claim::named) continue;
-    build.passed_over.push_back({place.folder, {}, place.found_by + " names it, but it holds no CUDA"});
-    build.notes.push_back(fmt::format("{} is {}, which holds no CUDA.", place.found_by, place.folder.string()));
+    if (!holds_cuda && place.claim == Claim::named) pass_over(build, place, "CUDA");
   }
   return candidates;
 }
@@ -87,10 +96,12 @@ std::string why_not(const Candidate& other, const Candidate& chosen) {
   return "it comes later in the search";
 }
 
-[[noreturn]] void not_found(const Package& package, const std::string& searched, const Words& remarks) {
-  throw Failure(Exit::missing_input,
-                fmt::format("{} was not found; searched {}; {}{}{}", package.name, searched, join(remarks, "; "),
-                            remarks.empty() ? "" : "; ", how_to_install(package)));
+[[noreturn]] void not_found(const Package& package, const std::string& searched, const Words& remarks,
+                            const Candidate* toolkit, const Search& search) {
+  const std::string advice = toolkit != nullptr ? how_to_add(package, toolkit->install, toolkit->version, search)
+                                                : how_to_install(package, search);
+  throw Failure(Exit::missing_input, fmt::format("{} was not found; searched {}; {}{}{}", package.name, searched,
+                                                 join(remarks, "; "), remarks.empty() ? "" : "; ", advice));
 }
 
 /// NCCL and cuDNN come from where a variable says, else from the toolkit, else from an install of their own.
@@ -99,23 +110,33 @@ void add_add_on(Build& build, const Package& package, const Candidate* toolkit, 
   std::vector<SearchFolder> places = plain_places(search, {stem + "_HOME", stem + "_ROOT"});
   if (toolkit != nullptr) {
     places.insert(std::ranges::find(places, Claim::none, &SearchFolder::claim),
-                  {toolkit->install.root, toolkit->place.found_by});
+                  {toolkit->install.root, toolkit->place.found_by, Claim::none, toolkit->install.parts});
   }
   for (const SearchFolder& place : places) {
-    for (const Path& root : expand(place.folder, {"", std::string(package.name) + '*', "nvidia"})) {
-      const Install install = inspect(root, search);
+    const Paths roots = expand(place.folder, {"", std::string(package.name) + '*', "nvidia"});
+    for (const Install& install : installs_in(place, roots, search)) {
       if (shortfall(install, package, search)) continue;
       add_package(build, install, package, search);
-      build.packages.push_back({std::string(package.name), {}, root, place.found_by});
+      const Path location = install.parts.empty() ? install.root : include_folder_of(install, package)->parent_path();
+      build.packages.push_back({std::string(package.name), {}, location, place.found_by});
       return;
     }
+    if (place.claim == Claim::named)
+      pass_over(build, place, fmt::format("{} with lib{}.so", package.headers.front(), package.name));
   }
-  not_found(package, describe(places), {});
+  not_found(package, describe(places), {}, toolkit, search);
 }
 
 void add_toolkit(Build& build, const Candidate& chosen, const std::vector<Candidate>& candidates, const Search& search,
                  const Machine& machine) {
   build.cuda_root = chosen.install.root;
+  for (const Path& part : chosen.install.parts) {
+    const auto within = [&](const std::string& path) { return lies_within(path, part); };
+    if (part == chosen.install.root || std::ranges::any_of(build.include_paths, within) ||
+        std::ranges::any_of(all_library_paths(build), within)) {
+      build.cuda_parts.push_back(part);
+    }
+  }
   if (chosen.install.nvcc) build.nvcc = *chosen.install.nvcc;
   std::optional<Path> alternative;
   for (const Candidate& other : candidates) {
@@ -130,6 +151,8 @@ void add_toolkit(Build& build, const Candidate& chosen, const std::vector<Candid
     build.notes.emplace_back("CMake remembers a toolkit: delete CMakeCache.txt after changing to another.");
   }
   fit_to_machine(build, {chosen.install, chosen.version, alternative}, search, machine);
+  check_parts(build, chosen.install, search);
+  if (build.nvcc) check_host_compiler(build, chosen.install, chosen.version, search);
 }
 
 }  // namespace
@@ -141,6 +164,10 @@ void add_cuda(Build& build, Packages packages, const Search& search, const Machi
   const bool needs_no_toolkit = all_from(Supplier::add_on);
   if (!all_from(Supplier::driver)) add_once(packages, &package_named("cuda"));
 
+  if (const auto named = search.variable("CUDACXX"); !named.empty() && !search.program(named)) {
+    build.notes.push_back(fmt::format("CUDACXX is {}, which is no program.", named));
+    build.unheeded.push_back(build.notes.back());
+  }
   const auto candidates = find_candidates(build, packages, search, machine);
   const auto best = std::ranges::min_element(candidates, {}, rank_of);
   const Candidate* chosen = best == candidates.end() || best->lacking != nullptr ? nullptr : &*best;
@@ -150,7 +177,9 @@ void add_cuda(Build& build, Packages packages, const Search& search, const Machi
       const char* usable = "it would do, but the environment names another";
       remarks.push_back(each.install.root.string() + ": " + (each.lacking != nullptr ? each.objection : usable));
     }
-    not_found(candidates.empty() ? *packages.front() : *best->lacking, describe(cuda_places(search)), remarks);
+    const Candidate* nearest = candidates.empty() ? nullptr : &*best;
+    not_found(nearest != nullptr ? *nearest->lacking : *packages.front(), describe(cuda_places(search)), remarks,
+              nearest, search);
   }
   // The toolkit's folders go first, as an add-on's may hold another CUDA.
   std::ranges::stable_partition(packages, [](const Package* each) { return each->supplier != Supplier::add_on; });

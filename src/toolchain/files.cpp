@@ -81,8 +81,7 @@ std::optional<Path> folder_with(const Paths& folders, std::string_view file) {
 
 std::string read_start(const Path& path, std::size_t most) { return os::read_file(path, most).value_or(""); }
 
-std::optional<int> defined_number(const Path& header, std::string_view name) {
-  const std::string text = read_start(header);
+std::optional<int> defined_number(std::string_view text, std::string_view name) {
   for (const auto line : split(text, '\n')) {
     const auto keyword = line.find("define");
     if (keyword == std::string_view::npos || trim(line.substr(0, keyword)) != "#") continue;

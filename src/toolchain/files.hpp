@@ -52,8 +52,8 @@ std::optional<Path> folder_with(const Paths& folders, std::string_view file);
 
 /// Empty if it is not a readable file.
 std::string read_start(const Path& path, std::size_t most = 65536);
-/// The number in a header's "#define NAME 12".
-std::optional<int> defined_number(const Path& header, std::string_view name);
+/// The number in the line "#define NAME 12" of `text`.
+std::optional<int> defined_number(std::string_view text, std::string_view name);
 
 /// "x86_64", "aarch64" or "ppc64le": what this program runs on.
 std::string_view native_processor();

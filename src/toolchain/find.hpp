@@ -8,9 +8,7 @@ namespace gpupath::toolchain {
 
 /// Finds the named packages. Of `machine` it reads the driver's CUDA version and the GPUs' compute capabilities.
 /// Throws a missing-input Failure that lists the places searched, or a usage Failure for a name that it does not know.
+/// It builds nothing: try_build settles the doubts that it leaves.
 Build find_packages(const Words& names, const Search& search, const Machine& machine);
-
-/// Compiles, links and, where it can, runs a tiny program with the build's flags, and records how that went.
-void verify(Build& build, const Search& search);
 
 }  // namespace gpupath::toolchain

@@ -83,15 +83,23 @@ std::string as_make(const Build& build) {
 }
 
 std::string as_cmake(const Build& build) {
+  check_cmake_runtime_paths(build);
   std::string text = banner(build) + "# Include it before project(), and link to gpupath::flags.\n";
   const auto set = [&](std::string_view name, const Words& words) {
     text += fmt::format("set({} {})\n", name, words.empty() ? "\"\"" : for_cmake(words));
   };
   for (const auto& [name, words] : variables(build)) set(name, words);
-  if (build.cuda_root) set("CUDAToolkit_ROOT", {*build.cuda_root});
+  if (build.cuda_root) set("CUDAToolkit_ROOT", build.cuda_parts.empty() ? Words{*build.cuda_root} : build.cuda_parts);
   if (build.nvcc) set("CMAKE_CUDA_COMPILER", {*build.nvcc});
   if (build.host_compiler) set("CMAKE_CUDA_HOST_COMPILER", {*build.host_compiler});
   if (!build.architectures.empty()) set("CMAKE_CUDA_ARCHITECTURES", build.architectures);
+  if (build.nvcc && !build.cuda_parts.empty()) {
+    // CMake tries nvcc before any target exists, and nvcc alone does not find the other parts.
+    Words folders = cflags(build);
+    for (const auto& path : build.library_paths) folders.push_back("-L" + path);
+    set("CMAKE_CUDA_FLAGS_INIT", {join(folders, " ")});
+  }
+  set("gpupath_other_libs", build.other_libs);
   return text + R"(
 if(NOT CMAKE_SCRIPT_MODE_FILE AND NOT TARGET gpupath::flags)
   add_library(gpupath::flags INTERFACE IMPORTED)
@@ -106,6 +114,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE AND NOT TARGET gpupath::flags)
   foreach(gpupath_item IN LISTS link_libraries)
     set_property(TARGET gpupath::flags APPEND PROPERTY INTERFACE_LINK_LIBRARIES "-l${gpupath_item}")
   endforeach()
+  set_property(TARGET gpupath::flags APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${gpupath_other_libs})
 endif()
 )";
 }
@@ -123,6 +132,16 @@ using render::Tone;
 std::string shown(Words words) {
   for (auto& word : words) word = printable(word);
   return words.empty() ? "none needed" : for_shell(words);
+}
+
+/// A fix's command, which stands between backticks, gets a line of its own: wrapped, it could not be pasted.
+std::string finding_text(Finding finding, const render::Terminal& terminal) {
+  const auto first = finding.fix.find('`');
+  const auto last = finding.fix.rfind('`');
+  if (first == last) return render::findings_section({finding}, terminal);
+  const std::string command = finding.fix.substr(first + 1, last - first - 1);
+  finding.fix.replace(first, last - first + 1, "the command below");
+  return render::findings_section({finding}, terminal) + "\n  " + printable(command) + '\n';
 }
 
 }  // namespace
@@ -157,7 +176,8 @@ std::string as_text(const Build& build, const render::Terminal& terminal) {
   }
   if (!build.notes.empty()) text += '\n';
   for (const auto& note : build.notes) text += terminal.wrap(note);
-  return text + render::findings_section(build.findings, terminal);
+  for (const auto& finding : build.findings) text += finding_text(finding, terminal);
+  return text;
 }
 
 }  // namespace gpupath::toolchain

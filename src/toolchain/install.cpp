@@ -15,9 +15,16 @@ std::optional<Path> library_in(const Path& folder, std::string_view name) {
   return std::ranges::min(files, {}, [](const Path& file) { return file.string().size(); });
 }
 
+/// Where NixOS keeps the driver. The loader does not look there unasked.
+Paths nix_driver_folders(const Search& search) {
+  const Path folder = search.system / "run/opengl-driver/lib";
+  return library_in(folder, "cuda") ? Paths{folder} : Paths{};
+}
+
 /// The toolkit's stub links on any machine. Without one, the driver's own library serves.
 std::optional<Path> find_driver_library(const Install& install, std::string_view name, const Search& search) {
   Paths folders = install.stub_folders;
+  append(folders, nix_driver_folders(search));
   for (const Path& base : search.bases()) {
     append(folders, expand(base, {"lib/wsl/lib", "lib/*-linux-gnu/tegra", "lib/*-linux-gnu/nvidia"}));
     append(folders, library_folders(base));
@@ -36,6 +43,13 @@ std::optional<Path> library_of(const Install& install, const Package& package, s
 }
 
 }  // namespace
+
+std::optional<Path> include_folder_of(const Install& install, const Package& package) {
+  for (const auto header : package.headers) {
+    if (auto folder = folder_with(install.include_folders, header)) return folder;
+  }
+  return std::nullopt;
+}
 
 std::optional<Path> header_of(const Install& install, const Package& package) {
   for (const auto header : package.headers) {
@@ -56,7 +70,10 @@ std::optional<std::string> shortfall(const Install& install, const Package& pack
   if (!header_of(install, package)) return fmt::format("it has no {}", package.headers.front());
   for (const auto name : package.libraries) {
     const auto library = library_of(install, package, name, search);
-    if (!library) return fmt::format("it has no lib{}.so", name);
+    if (!library) {
+      const bool is_static = folder_with(install.library_folders, fmt::format("lib{}_static.a", name)).has_value();
+      return fmt::format("it has no lib{}.so{}", name, is_static ? ", only the static library" : "");
+    }
     if (const auto processor = processor_of(*library); processor && processor != native_processor()) {
       return fmt::format("its lib{}.so is for {}, and this machine is {}", name, *processor, native_processor());
     }
@@ -80,12 +97,9 @@ std::string link_name(const Path& library) {
 }
 
 void add_package(Build& build, const Install& install, const Package& package, const Search& search) {
-  add_include_folder(build, header_of(install, package)->parent_path(), search);
-  if (package.name == "cuda") {
-    // The runtime's headers include these, which wheels and CUDA 13 keep in folders of their own.
-    for (const char* needed : {"crt/host_config.h", "nv/target"}) {
-      if (const auto folder = folder_with(install.include_folders, needed)) add_include_folder(build, *folder, search);
-    }
+  add_include_folder(build, *include_folder_of(install, package), search);
+  for (const auto header : package.includes) {
+    if (const auto folder = folder_with(install.include_folders, header)) add_include_folder(build, *folder, search);
   }
   for (const auto name : package.libraries) {
     const Path library = *library_of(install, package, name, search);
@@ -104,6 +118,13 @@ void add_package(Build& build, const Install& install, const Package& package, c
       add_library_folder(build, folder, search);
     }
   }
+  // nvcc links these into every program.
+  for (const char* archive : {"libcudart_static.a", "libcudadevrt.a"}) {
+    const auto folder =
+        install.nvcc && package.name == "cuda" ? folder_with(install.library_folders, archive) : std::nullopt;
+    if (folder && !search.is_standard(*folder)) add_once(build.library_paths, folder->string());
+  }
+  for (const Path& folder : nix_driver_folders(search)) add_once(build.runtime_paths, folder.string());
 }
 
 namespace {
@@ -122,6 +143,9 @@ std::optional<Path> native_target(const Path& root, const Search& search) {
 
 void add_folders(Install& install, const Path& part) {
   append(install.include_folders, expand(part, {"include", "include/cccl"}));
+  // Fedora's packages once kept every header here. Elsewhere the folder is libcu++'s, and must stay off the path.
+  if (is_file(part / "include/cuda/cuda_runtime.h"))
+    append(install.include_folders, expand(part, {"include/cuda", "include/cuda/cccl"}));
   for (const Path& folder : library_folders(part)) {
     install.library_folders.push_back(folder);
     append(install.stub_folders, expand(folder, {"stubs"}));
@@ -156,8 +180,6 @@ bool is_conda(const Path& root, const Search& search) {
   return is_folder(root / "targets") && !is_folder(root / "lib64") && find_library({root / "lib"}, "cudart");
 }
 
-}  // namespace
-
 Install inspect(const Path& root, const Search& search) {
   Install install{.root = root};
   if (is_file(root / "bin/nvcc")) install.nvcc = root / "bin/nvcc";
@@ -170,17 +192,49 @@ Install inspect(const Path& root, const Search& search) {
   return install;
 }
 
-std::optional<Version> cuda_version(const Install& install, const Search& search) {
+Install join_parts(const Paths& parts, const Search& search) {
+  Install whole{.root = parts.front(), .parts = parts};
+  for (const Path& folder : parts) {
+    const Install part = inspect(folder, search);
+    if (!whole.nvcc && (part.nvcc || header_of(part, package_named("cuda")))) whole.root = folder;
+    if (!whole.nvcc) whole.nvcc = part.nvcc;
+    if (!whole.runtime_folder && find_library(part.library_folders, "cudart"))
+      whole.runtime_folder = part.runtime_folder;
+    append(whole.include_folders, part.include_folders);
+    append(whole.library_folders, part.library_folders);
+    append(whole.stub_folders, part.stub_folders);
+  }
+  return whole;
+}
+
+}  // namespace
+
+std::vector<Install> installs_in(const SearchFolder& place, const Paths& roots, const Search& search) {
+  std::vector<Install> installs;
+  if (!place.parts.empty()) installs.push_back(join_parts(place.parts, search));
+  for (const Path& root : roots) installs.push_back(inspect(root, search));
+  return installs;
+}
+
+std::optional<Version> runtime_version(const Install& install) {
   for (const auto& [header, macro] : {std::pair{"cuda.h", "CUDA_VERSION"}, {"cuda_runtime_api.h", "CUDART_VERSION"}}) {
     const auto folder = folder_with(install.include_folders, header);
-    const auto number = folder ? defined_number(*folder / header, macro) : std::nullopt;
+    const auto number = folder ? defined_number(read_start(*folder / header), macro) : std::nullopt;
     if (number) return Version{*number / 1000, *number % 1000 / 10};
   }
+  return std::nullopt;
+}
+
+std::optional<Version> nvcc_version(const Install& install, const Search& search) {
+  if (!install.nvcc) return std::nullopt;
+  return version_after(run_program({*install.nvcc, "--version"}, search.environment, seconds_for_a_query).output,
+                       "release ");
+}
+
+std::optional<Version> cuda_version(const Install& install, const Search& search) {
+  if (const auto stated = runtime_version(install)) return stated;
   if (const auto listed = version_after(read_start(install.root / "version.json"), "\"version\"")) return listed;
-  if (install.nvcc) {
-    const Outcome answer = run_program({*install.nvcc, "--version"}, search.environment, seconds_for_a_query);
-    if (const auto stated = version_after(answer.output, "release ")) return stated;
-  }
+  if (const auto stated = nvcc_version(install, search)) return stated;
   const auto runtime = find_library(install.library_folders, "cudart");
   return runtime ? version_after(real(*runtime).filename().string(), ".so.") : std::nullopt;
 }

@@ -13,6 +13,7 @@ namespace gpupath::toolchain {
 
 struct Install {
   Path root;
+  Paths parts;  ///< where it is made of several folders; `root` is then the compiler's, or the runtime's
   std::optional<Path> nvcc;
   Paths include_folders;  ///< each list in order of preference
   Paths library_folders;
@@ -20,11 +21,18 @@ struct Install {
   std::optional<Path> runtime_folder;  ///< where its libraries are loaded from, if not where they are linked
 };
 
-Install inspect(const Path& root, const Search& search);
+/// What the place's parts make together, and then each of `roots` as an install.
+std::vector<Install> installs_in(const SearchFolder& place, const Paths& roots, const Search& search);
+/// As the runtime's headers state it.
+std::optional<Version> runtime_version(const Install& install);
+std::optional<Version> nvcc_version(const Install& install, const Search& search);
+/// The runtime's, or else whatever the install tells.
 std::optional<Version> cuda_version(const Install& install, const Search& search);
 
 /// The first of the package's headers that the install has.
 std::optional<Path> header_of(const Install& install, const Package& package);
+/// What -I must name for that header.
+std::optional<Path> include_folder_of(const Install& install, const Package& package);
 /// "libNAME.so", or else the shortest versioned name; never a stub.
 std::optional<Path> find_library(const Paths& folders, std::string_view name);
 /// Why the install cannot supply the package; none if it can.

@@ -9,57 +9,6 @@
 namespace gpupath::toolchain {
 namespace {
 
-/// From each release on, by NVIDIA's installation guides. It serves where the toolkit's own header does not say.
-const std::map<Version, int> newest_gcc{{{11, 0}, 9},  {{11, 1}, 10}, {{11, 4}, 11}, {{12, 0}, 12},
-                                        {{12, 4}, 13}, {{12, 8}, 14}, {{13, 0}, 15}};
-
-std::optional<HostCompiler> identify(const Path& path, bool chosen, const Search& search) {
-  const Outcome answer = run_program({path, "--version"}, search.environment, seconds_for_a_query);
-  if (answer.status != 0) return std::nullopt;
-  const std::string line = answer.output.substr(0, answer.output.find('\n'));
-  if (const auto version = version_after(line, "clang version "))
-    return HostCompiler{path, chosen, true, version->major};
-  // GCC prints "NAME (PACKAGER) VERSION".
-  const auto version = version_after(line, ") ");
-  return version ? std::optional(HostCompiler{path, chosen, false, version->major}) : std::nullopt;
-}
-
-}  // namespace
-
-std::optional<HostCompiler> find_host_compiler(const Install& install, const Search& search) {
-  for (const char* variable : {"NVCC_CCBIN", "CUDAHOSTCXX", "CXX"}) {
-    const std::string value = search.variable(variable);
-    if (const auto path = search.program(is_folder(value) ? value + "/gcc" : value))
-      return identify(*path, true, search);
-  }
-  // Debian's nvcc puts a compiler that it accepts first on PATH.
-  Paths folders = expand(install.root, {"lib/nvidia-cuda-toolkit/bin"});
-  append(folders, search.folders_in("PATH"));
-  for (const Path& folder : folders) {
-    for (const char* name : {"gcc", "g++"}) {
-      if (is_file(folder / name)) return identify(folder / name, false, search);
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<int> newest_supported(const HostCompiler& compiler, const Install& install, std::optional<Version> cuda) {
-  const char* header = "crt/host_config.h";
-  const auto folder = folder_with(install.include_folders, header);
-  const std::string text = folder ? read_start(*folder / header) : "";
-  if (compiler.clang) {
-    const auto refused = version_after(text, "clang version must be less than ");
-    return refused ? std::optional(refused->major - 1) : std::nullopt;
-  }
-  for (const char* marker : {"gcc versions later than ", "#if __GNUC__ > "}) {
-    if (const auto stated = version_after(text, marker)) return stated->major;
-  }
-  if (!cuda || *cuda < newest_gcc.begin()->first || *cuda > newest_gcc.rbegin()->first) return std::nullopt;
-  return std::prev(newest_gcc.upper_bound(*cuda))->second;
-}
-
-namespace {
-
 /// The first release that compiles for each compute capability, from NVIDIA's release notes.
 const std::map<int, Version> first_release{
     {35, {5, 0}},   {37, {6, 5}},   {50, {6, 0}},   {52, {6, 5}},  {53, {7, 0}},  {60, {8, 0}},
@@ -96,8 +45,7 @@ std::set<int> compiles_for(const Toolkit& toolkit, const Search& search) {
 }
 
 void mismatch(Build& build, Severity severity, std::string evidence, std::string cost, std::string fix) {
-  build.findings.push_back(
-      {"toolkit-mismatch", severity, {*build.cuda_root}, std::move(evidence), std::move(cost), std::move(fix)});
+  build.findings.push_back(toolkit_mismatch(build, severity, std::move(evidence), std::move(cost), std::move(fix)));
 }
 
 std::string use_older(const Toolkit& toolkit, const std::string& wanted) {
@@ -127,6 +75,7 @@ void choose_architectures(Build& build, const Toolkit& toolkit, const Search& se
   if (present.empty()) {
     const bool slow_driver = !machine.cuda.known() && machine.cuda.unknown().why == Why::timed_out;
     if (slow_driver && toolkit.version >= Version{11, 6}) build.architectures = {"native"};
+    if (!slow_driver && !build.nvcc) return;
     build.notes.emplace_back(slow_driver
                                  ? "The driver was slow to answer, so it was not checked; --verify waits for it."
                                  : "No GPU was seen, so nvcc builds for its default architecture.");
@@ -155,23 +104,6 @@ void choose_architectures(Build& build, const Toolkit& toolkit, const Search& se
   }
 }
 
-void check_host_compiler(Build& build, const Toolkit& toolkit, const Search& search) {
-  const auto compiler = toolkit.install.nvcc ? find_host_compiler(toolkit.install, search) : std::nullopt;
-  if (!compiler) return;
-  if (compiler->chosen) build.host_compiler = compiler->path;
-  const auto newest = newest_supported(*compiler, toolkit.install, toolkit.version);
-  if (!newest || compiler->major <= *newest) return;
-  const char* stem = compiler->clang ? "clang++" : "g++";
-  std::string fix = fmt::format("install {0}-{1} and set NVCC_CCBIN={0}-{1}, or use a newer CUDA", stem, *newest);
-  for (int major = 1; major <= *newest; ++major) {
-    if (const auto path = search.program(fmt::format("{}-{}", stem, major))) fix = "set NVCC_CCBIN=" + path->string();
-  }
-  mismatch(build, Severity::fault,
-           fmt::format("{} is {} {}, and this toolkit accepts {} at most.", compiler->path.string(),
-                       compiler->clang ? "Clang" : "GCC", compiler->major, *newest),
-           "nvcc stops at the first header, calling the compiler unsupported", fix);
-}
-
 }  // namespace
 
 bool can_run(Version toolkit, const Machine& machine) {
@@ -184,7 +116,6 @@ bool can_run(Version toolkit, const Machine& machine) {
 void fit_to_machine(Build& build, const Toolkit& toolkit, const Search& search, const Machine& machine) {
   check_driver(build, toolkit, search, machine);
   choose_architectures(build, toolkit, search, machine);
-  check_host_compiler(build, toolkit, search);
 }
 
 }  // namespace gpupath::toolchain

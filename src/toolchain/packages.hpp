@@ -18,14 +18,14 @@ struct Package {
   Supplier supplier;
   std::vector<std::string_view> headers;    ///< any of them shows that it is installed
   std::vector<std::string_view> libraries;  ///< all are linked
-  std::string_view symbol;                  ///< a function that the first header declares and a library defines
-  std::string_view apt;                     ///< its name in NVIDIA's repository, without the CUDA version
-  std::string_view wheel;
+  std::string_view symbol;  ///< a function that the first header declares and a library defines, if it has libraries
+  std::string_view apt;     ///< its name in NVIDIA's repository, without the CUDA version
+  std::string_view extra;   ///< the extra of pip's cuda-toolkit that holds it
+  std::vector<std::string_view> includes;  ///< other packages' headers that its own include
 };
 
 /// Takes any letter case, and other usual names such as cudart and opencv4. Throws a usage Failure.
 const Package& package_named(std::string_view name);
 std::vector<std::string> package_names();
-std::string how_to_install(const Package& package);
 
 }  // namespace gpupath::toolchain

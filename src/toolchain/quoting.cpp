@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
 
 #include "base/failure.hpp"
@@ -42,7 +43,15 @@ std::string escape(const Words& words, std::string_view reader, const auto& refu
 }  // namespace
 
 std::string for_shell(const Words& words) {
-  return escape(words, "a line of flags", [](char) { return false; }, [](char letter) { return !is_plain(letter); });
+  return escape(
+      words, "a line of flags", [](char) { return false; }, [](char letter) { return !is_plain(letter); });
+}
+
+std::string in_quotes(const std::string& word) {
+  if (std::ranges::all_of(word, is_plain)) return word;
+  std::string text = "'";
+  for (const char letter : word) text += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return text + '\'';
 }
 
 std::string for_make(const Words& words) {
@@ -53,8 +62,8 @@ std::string for_make(const Words& words) {
 
 std::string for_cmake(const Words& words) {
   return escape(
-      words, "CMake", [](char letter) { return among(letter, ";[]\\"); },
-      [](char letter) { return among(letter, "\"$"); }, "\"");
+      words, "CMake", [](char letter) { return among(letter, ";[]\\$"); }, [](char letter) { return letter == '"'; },
+      "\"");
 }
 
 void check_runtime_paths(const Build& build) {
@@ -62,6 +71,12 @@ void check_runtime_paths(const Build& build) {
     for (const char* piece : {":", "$ORIGIN", "$LIB", "$PLATFORM", "${"}) {
       if (path.find(piece) != std::string::npos) refuse(path, piece, "an rpath");
     }
+  }
+}
+
+void check_cmake_runtime_paths(const Build& build) {
+  for (const auto& path : build.runtime_paths) {
+    if (path.find(',') != std::string::npos) refuse(path, ",", "CMake's linker options");
   }
 }
 

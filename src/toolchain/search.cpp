@@ -1,5 +1,6 @@
 
 #include "toolchain/search.hpp"
+#include <fmt/core.h>
 #include <unistd.h>
 #include "base/text.hpp"
 
@@ -68,20 +69,51 @@ Paths library_folders(const Path& root) { return expand(root, {"lib64", "lib/" +
 namespace {
 
 void add(std::vector<SearchFolder>& places, const Search& search, const SearchFolder& place) {
-  if (search.allows(place.folder) && std::ranges::count(places, place.folder, &SearchFolder::folder) == 0) {
-    places.push_back(place);
-  }
+  const auto same = [&](const SearchFolder& other) {
+    return other.folder == place.folder && other.parts == place.parts;
+  };
+  if (search.allows(place.folder) && std::ranges::none_of(places, same)) places.push_back(place);
 }
 
+std::optional<Path> runtime_header_in(const Path& folder) {
+  const Paths headers = expand(folder, {"include/cuda_runtime.h", "targets/*/include/cuda_runtime.h"});
+  return headers.empty() ? std::nullopt : std::optional(real(headers.front()));
+}
+
+/// Nix gives each part a folder of its own, and keeps headers and libraries apart. Folders that hold two runtimes are
+/// no such parts, and are never mixed.
+bool are_parts(const Paths& folders) {
+  Paths runtimes;
+  for (const Path& folder : folders) {
+    if (const auto header = runtime_header_in(folder)) add_once(runtimes, *header);
+  }
+  return folders.size() > 1 && runtimes.size() <= 1;
+}
+
+/// A variable holds a folder, or a CMake list of them.
 void add_variables(std::vector<SearchFolder>& places, const Search& search, const std::vector<std::string>& names,
                    Claim claim) {
   for (const auto& name : names) {
-    if (const auto value = search.variable(name); !value.empty()) add(places, search, {tidy(value), name, claim});
+    const std::string value = search.variable(name);
+    Paths folders;
+    for (const auto entry : is_folder(value) ? std::vector<std::string_view>{value} : split(value, ';')) {
+      if (!entry.empty() && search.allows(tidy(entry))) add_once(folders, tidy(entry));
+    }
+    if (are_parts(folders)) {
+      add(places, search, {folders.front(), name, claim, folders});
+    } else {
+      for (const Path& folder : folders) add(places, search, {folder, name, claim});
+    }
   }
 }
 
 void add_bases(std::vector<SearchFolder>& places, const Search& search) {
   const char* found_by = search.prefixes.empty() ? "a usual place" : "--prefix";
+  // Beside a whole toolkit, the other prefixes are other installs.
+  const auto is_whole = [](const Path& folder) { return is_file(folder / "bin/nvcc") && runtime_header_in(folder); };
+  if (are_parts(search.prefixes) && std::ranges::none_of(search.prefixes, is_whole)) {
+    add(places, search, {search.prefixes.front(), found_by, Claim::none, search.prefixes});
+  }
   for (const Path& prefix : search.prefixes) add(places, search, {prefix, found_by});
   for (const Path& base : search.bases()) add(places, search, {base, found_by});
 }
@@ -155,10 +187,19 @@ std::vector<SearchFolder> plain_places(const Search& search, const std::vector<s
   return places;
 }
 
+void pass_over(Build& build, const SearchFolder& place, std::string_view what) {
+  build.passed_over.push_back({place.folder, {}, fmt::format("{} names it, but it holds no {}", place.found_by, what)});
+  build.notes.push_back(fmt::format("{} is {}{}, which holds no {}.", place.found_by, place.folder.string(),
+                                    place.parts.empty() ? "" : ";...", what));
+  build.unheeded.push_back(build.notes.back());
+}
+
 std::string describe(const std::vector<SearchFolder>& places) {
   std::vector<std::string> names;
   for (const SearchFolder& place : places) {
-    names.push_back(place.folder.string() + (place.claim == Claim::none ? "" : " (" + place.found_by + ')'));
+    for (const Path& folder : place.folders()) {
+      add_once(names, folder.string() + (place.claim == Claim::none ? "" : " (" + place.found_by + ')'));
+    }
   }
   return names.empty() ? "nothing" : join(names, ", ");
 }

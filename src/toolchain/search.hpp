@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "toolchain/build.hpp"
 #include "toolchain/files.hpp"
 
 namespace gpupath::toolchain {
@@ -45,6 +46,9 @@ struct SearchFolder {
   Path folder;
   std::string found_by;
   Claim claim = Claim::none;
+  Paths parts;  ///< if there are any, they make one install together, and `folder` is the first
+
+  Paths folders() const { return parts.empty() ? Paths{folder} : parts; }
 };
 
 /// In order of preference.
@@ -53,6 +57,9 @@ std::vector<SearchFolder> cuda_places(const Search& search);
 Paths cuda_roots(const Path& place);
 /// The folders that `variables` name, those of an active conda environment, and the search's bases.
 std::vector<SearchFolder> plain_places(const Search& search, const std::vector<std::string>& variables);
+
+/// Records that a variable names a folder which does not hold `what`, so that another install is not taken in silence.
+void pass_over(Build& build, const SearchFolder& place, std::string_view what);
 
 /// The places, for a message.
 std::string describe(const std::vector<SearchFolder>& places);

@@ -15,7 +15,7 @@ struct Outcome {
 Outcome run_program(std::vector<std::string> command, const std::map<std::string, std::string>& environment,
                     double seconds);
 
-/// What a program that should answer at once is given.
-inline constexpr double seconds_for_a_query = 0.5;
+/// What a program that should answer at once is given. A busy machine must not change the answer.
+inline constexpr double seconds_for_a_query = 2;
 
 }  // namespace gpupath::toolchain

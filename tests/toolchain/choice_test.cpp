@@ -97,6 +97,44 @@ TEST_F(Choice, AHostCompilerNewerThanTheToolkitIsAMismatch) {
   EXPECT_EQ(nvccflags(find()).at(1), at("tools/g++-11"));
 }
 
+TEST_F(Choice, ACcbinInNvccsOwnVariablesIsTheHostCompiler) {
+  script("tools/gcc", "echo 'gcc (GCC) 15.1.0'");
+  script("tools/g++-12", "echo 'g++-12 (GCC) 12.2.0'");
+  script("old/gcc", "echo 'gcc (GCC) 12.2.0'");
+  const std::map<std::string, std::string> base{
+      {"PATH", at("tools")}, {"CXX", "gcc"}, {"CUDA_HOME", at("usr/local/cuda-12.4")}};
+  for (const char* variable : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
+    for (const auto& flags : Words{"-O2 -ccbin g++-12", "-ccbin gcc -ccbin=g++-12", "--compiler-bindir=" + at("old")}) {
+      search.environment = base;
+      search.environment[variable] = flags;
+      const Build build = find();
+      EXPECT_TRUE(build.findings.empty()) << flags;
+      EXPECT_EQ(nvccflags(build), cflags(build));
+    }
+  }
+  search.environment["NVCC_PREPEND_FLAGS"] = "-ccbin g++-12";
+  search.environment["NVCC_APPEND_FLAGS"] = "-ccbin gcc";
+  EXPECT_EQ(find().findings.at(0).fix, "set -ccbin " + at("tools/g++-12") + " in NVCC_APPEND_FLAGS");
+  search.environment["NVCC_PREPEND_FLAGS"] = "--allow-unsupported-compiler";
+  EXPECT_TRUE(find().findings.empty());
+}
+
+TEST_F(Choice, AGlibcNewerThanTheToolkitsHeaderIsAMismatch) {
+  search.environment["PATH"] = at("tools");
+  const auto findings = [&](int minor, const std::string& header) {
+    script("tools/gcc",
+           "echo 'gcc (GCC) 12.2.0\n#define __GLIBC__ 2\n#define __GLIBC_MINOR__ " + std::to_string(minor) + "'");
+    file("usr/local/cuda-12.10/targets/x86_64-linux/include/crt/math_functions.h", header);
+    return find().findings;
+  };
+  const std::string bare = "double cospi(double x);\ndouble rsqrt(double x);\n";
+  const std::string patched = "double cospi(double x) noexcept(true);\ndouble rsqrt(double x);\n";
+  EXPECT_TRUE(findings(40, bare).empty());
+  EXPECT_TRUE(holds(findings(41, bare).at(0).fix, "CUDA 13.0 or newer"));
+  EXPECT_TRUE(findings(41, patched).empty());
+  EXPECT_TRUE(holds(findings(42, patched).at(0).fix, "CUDA 13.2 or newer"));
+}
+
 TEST_F(Choice, ACompilerThatHangsIsGivenUp) {
   script("tools/gcc", "/bin/sleep 60");
   search.environment["PATH"] = at("tools");

@@ -109,7 +109,8 @@ TEST_F(Layout, WslLinksTheDriverWithoutAnRpath) {
 
 TEST_F(Layout, NcclMayBeTheSystems) {
   toolkit("usr/local/cuda", 12020);
-  EXPECT_TRUE(holds(missing({"nccl"}), "libnccl-dev"));
+  file("etc/os-release", "ID=debian\n");
+  EXPECT_TRUE(holds(missing({"nccl"}), "apt install libnccl-dev"));
   file("usr/include/nccl.h");
   library("usr/lib/libnccl.so");
   const Build build = find({"nccl"});
@@ -117,19 +118,105 @@ TEST_F(Layout, NcclMayBeTheSystems) {
   EXPECT_EQ(build.library_paths.size(), 1);
 }
 
-TEST_F(Layout, OpenCvWithoutPkgConfig) {
-  file("built/include/opencv4/opencv2/core/version.hpp", "#define CV_VERSION_MAJOR 4\n#define CV_VERSION_MINOR 10\n");
-  for (const std::string name : {"core.so", "core.so.410", "imgproc.so", "java4100.so"}) {
-    library("built/lib64/libopencv_" + name);
+TEST_F(Layout, AVariableThatNamesNoNcclIsTold) {
+  toolkit("usr/local/cuda", 12020);
+  file("usr/include/nccl.h");
+  library("usr/lib/libnccl.so");
+  search.environment["NCCL_HOME"] = at("gone");
+  EXPECT_TRUE(holds(find({"nccl"}).unheeded.at(0), "NCCL_HOME is " + at("gone")));
+}
+
+TEST_F(Layout, ThrustHasAFolderOfItsOwnInCuda13) {
+  toolkit("usr/local/cuda", 13000);
+  const std::string include = "usr/local/cuda/targets/x86_64-linux/include";
+  EXPECT_TRUE(holds(missing({"thrust"}), "cuda-cccl-13-0"));
+  file(include + "/nv/target");
+  for (const char* name :
+       {"nv/target", "thrust/version.h", "thrust/host_vector.h", "cub/version.cuh", "cuda/std/type_traits"}) {
+    file(include + "/cccl/" + name);
   }
-  file("built/lib64/cmake/opencv4/OpenCVConfig.cmake");
-  EXPECT_TRUE(holds(missing({"opencv"}), "libopencv-dev"));
-  search.environment["OpenCV_DIR"] = at("built/lib64/cmake/opencv4");
-  const Build build = find({"opencv"});
-  EXPECT_EQ(build.include_paths, Words{at("built/include/opencv4")});
-  EXPECT_EQ(build.runtime_paths, Words{at("built/lib64")});
-  EXPECT_EQ(build.link_libraries, (Words{"opencv_imgproc", "opencv_core"}));
-  EXPECT_EQ(build.packages.at(0).version, "4.10.0");
+  EXPECT_EQ(find().include_paths, (Words{at(include), at(include + "/cccl")}));
+  const Build build = find({"thrust", "cub", "cccl"});
+  EXPECT_EQ(build.include_paths, (Words{at(include + "/cccl"), at(include)}));
+  EXPECT_EQ(build.link_libraries, Words{"cudart"});
+}
+
+TEST_F(Layout, ALibraryGetsTheHeadersThatItsOwnInclude) {
+  headers("site/nvidia/cuda_runtime/include", 12080);
+  library("site/nvidia/cuda_runtime/lib/libcudart.so.12");
+  file("site/nvidia/cusolver/include/cusolverDn.h");
+  library("site/nvidia/cusolver/lib/libcusolver.so.11");
+  file("site/nvidia/cublas/include/cublas_v2.h");
+  search.prefixes = {at("site")};
+  EXPECT_EQ(find({"cusolver"}).include_paths.at(1), at("site/nvidia/cublas/include"));
+}
+
+TEST_F(Layout, NixPartsMakeOneInstall) {
+  headers("store/cudart-dev/include", 12080);
+  library("store/cudart-lib/lib/libcudart.so");
+  file("store/cudart-static/lib/libcudadevrt.a");
+  script("store/nvcc/bin/nvcc", "");
+  file("store/nvcc/include/crt/host_config.h");
+  file("store/nccl-dev/include/nccl.h");
+  library("store/nccl-lib/lib/libnccl.so");
+  library("run/opengl-driver/lib/libcuda.so");
+  const Paths parts = expand(at("store"), {"*"});
+  for (const Path& part : parts) search.environment["CUDAToolkit_ROOT"] += part.string() + ';';
+
+  const Build listed = find({"cuda", "driver", "nccl"});
+  EXPECT_EQ(listed.nvcc, at("store/nvcc/bin/nvcc"));
+  EXPECT_EQ(listed.include_paths,
+            (Words{at("store/cudart-dev/include"), at("store/nvcc/include"), at("store/nccl-dev/include")}));
+  EXPECT_EQ(all_library_paths(listed), (Words{at("store/cudart-lib/lib"), at("store/cudart-static/lib"),
+                                              at("store/nccl-lib/lib"), at("run/opengl-driver/lib")}));
+  EXPECT_EQ(listed.runtime_paths,
+            (Words{at("store/cudart-lib/lib"), at("run/opengl-driver/lib"), at("store/nccl-lib/lib")}));
+  EXPECT_TRUE(listed.passed_over.empty());
+  search = {.prefixes = parts, .system = search.system};
+  EXPECT_EQ(libs(find({"cuda", "driver", "nccl"})), libs(listed));
+  EXPECT_TRUE(find().passed_over.empty());
+}
+
+TEST_F(Layout, TwoToolkitsAreNoParts) {
+  toolkit("a", 12080);
+  toolkit("b", 13000);
+  file("a/include/cufft.h");
+  library("a/lib/libcufft.so");
+  file("b/include/curand.h");
+  library("b/lib/libcurand.so");
+  search.prefixes = {at("a"), at("b")};
+  EXPECT_EQ(find({"curand"}).cuda_root, at("b"));
+  EXPECT_TRUE(holds(missing({"cufft", "curand"}), "it has no curand.h"));
+}
+
+TEST_F(Layout, FedoraOnceHadItsHeadersInIncludeCuda) {
+  library("usr/lib64/libcudart.so");
+  headers("usr/include/cuda", 11080);
+  EXPECT_EQ(cflags(find()), Words{"-I" + at("usr/include/cuda")});
+}
+
+TEST_F(Layout, LibcudacxxsFolderStaysOffThePath) {
+  library("usr/lib64/libcudart.so");
+  headers("usr/include", 13000);
+  file("usr/include/cuda/nv/target");
+  file("usr/include/cccl/thrust/version.h");
+  EXPECT_EQ(cflags(find()), Words{"-I" + at("usr/include/cccl")});
+}
+
+TEST_F(Layout, AdviceSuitsTheDistributionAndTheInstall) {
+  toolkit("usr/local/cuda", 12060);
+  for (const auto& [release, advice] :
+       {std::pair{"ID=pop\nID_LIKE=\"ubuntu debian\"\n", "apt install libcufft-dev-12-6"},
+        {"ID=\"rocky\"\nID_LIKE=\"rhel centos\"\n", "dnf install libcufft-devel-12-6"},
+        {"ID=sles\nID_LIKE=suse\n", "zypper install libcufft-devel-12-6"},
+        {"ID=arch\n", "pacman -S cuda"},
+        {"ID=nixos\n", "cudaPackages"},
+        {"ID=gentoo\n", "the system's package manager"}}) {
+    file("etc/os-release", release);
+    EXPECT_TRUE(holds(missing({"cufft"}), advice));
+  }
+  file("usr/local/cuda/conda-meta/history");
+  EXPECT_TRUE(holds(missing({"cufft"}), "-c conda-forge libcufft-dev cuda-version=12.6"));
 }
 
 }  // namespace

@@ -47,16 +47,32 @@ def test_make_keeps_a_path_or_refuses_it(gpupath, tmp_path, name):
     assert output_of("make", "-sf", makefile).splitlines() == [f"-L{root}/lib64", f"-I{root}/include"]
 
 
-@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize("name", [*AWKWARD, "c,d"])
 def test_cmake_keeps_a_path_or_refuses_it(gpupath, tmp_path, name):
     root = toolkit(tmp_path / name)
     result = gpupath("flags", "cuda", "--prefix", root, "--format", "cmake")
-    if name in ["a;b", "st*r[0]"]:
+    if name in ["a;b", "st*r[0]", "cost$HOME", "$(true)", "c,d"]:
         assert refused_by_name(result, root)
         return
     script = tmp_path / "flags.cmake"
     script.write_text(result.out + 'message(STATUS "${include_paths}|${CUDAToolkit_ROOT}")')
     assert output_of("cmake", "-P", script) == f"-- {root}/include|{root}\n"
+
+
+def test_cmake_links_and_loads_from_a_path_that_it_takes(gpupath, tmp_path):
+    root = toolkit(tmp_path / "it's \"no#1\" (café) & =@%~")
+    (tmp_path / "runtime.c").write_text("int answer(void) { return 42; }\n")
+    output_of("cc", "-shared", "-o", root / "lib64/libcudart.so", tmp_path / "runtime.c")
+    (root / "include/answer.h").write_text("int answer(void);\n")
+    gpupath("flags", "cuda", "--prefix", root, "--format", "cmake", "--output", tmp_path / "flags.cmake")
+    (tmp_path / "main.c").write_text("#include <answer.h>\nint main() { return answer() != 42; }\n")
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\ninclude(flags.cmake)\nproject(p C)\n"
+        "add_executable(main main.c)\ntarget_link_libraries(main gpupath::flags)\n"
+    )
+    output_of("cmake", "-S", tmp_path, "-B", tmp_path / "build")
+    output_of("cmake", "--build", tmp_path / "build")
+    assert subprocess.run([tmp_path / "build/main"]).returncode == 0
 
 
 @pytest.mark.parametrize("name", ["a:b", "$ORIGIN"])
@@ -67,6 +83,7 @@ def test_a_folder_that_no_rpath_can_name_is_refused(gpupath, tmp_path, name):
 
 def test_opencv_comes_from_pkg_config_within_the_prefix(gpupath, tmp_path):
     (tmp_path / "lib/pkgconfig").mkdir(parents=True)
+    (tmp_path / "include/opencv4/opencv2/core").mkdir(parents=True)
     (tmp_path / "lib/pkgconfig/opencv4.pc").write_text(
         f"Name: OpenCV\nDescription: made up\nVersion: 4.9.0\nCflags: -I{tmp_path}/include/opencv4\n"
         f"Libs: -L{tmp_path}/lib/x86_64-linux-gnu -lopencv_imgproc -lopencv_core\n"
@@ -78,11 +95,29 @@ def test_opencv_comes_from_pkg_config_within_the_prefix(gpupath, tmp_path):
     assert shlex.split(gpupath("flags", "--cflags", "opencv", "--prefix", tmp_path).out) == report["cflags"]
 
 
+def test_a_static_opencv_is_linked_as_its_pc_file_says(gpupath, tmp_path):
+    (tmp_path / "lib/pkgconfig").mkdir(parents=True)
+    (tmp_path / "include/opencv4/opencv2/core").mkdir(parents=True)
+    (tmp_path / "lib/libopencv_core.a").touch()
+    (tmp_path / "lib/pkgconfig/opencv4.pc").write_text(
+        f"Name: OpenCV\nDescription: made up\nVersion: 4.9.0\nCflags: -I{tmp_path}/include/opencv4\n"
+        f"Libs: -L{tmp_path}/lib -lopencv_core\nLibs.private: -lz -pthread -Wl,--as-needed\n"
+    )
+    line = gpupath("flags", "--libs", "opencv", env={"OpenCV_DIR": str(tmp_path)}).out
+    assert line.endswith(" -lopencv_core -lz -lpthread -Xlinker --as-needed\n")
+
+
+def test_a_build_hears_of_a_variable_that_was_not_followed(gpupath, tmp_path):
+    env = {"CUDA_HOME": str(tmp_path / "gone")}
+    result = gpupath("flags", "--cflags", "cuda", "--prefix", toolkit(tmp_path), env=env)
+    assert result.status == 0 and f"CUDA_HOME is {tmp_path}/gone" in result.err
+
+
 @pytest.mark.parametrize("package", ["cuda", "opencv", "nccl", "nvml"])
 def test_a_missing_package_says_where_it_looked_and_what_to_do(gpupath, tmp_path, package):
     result = gpupath("flags", package, "--prefix", tmp_path)
     assert (result.status, result.out) == (66, "")
-    assert str(tmp_path) in result.err and "apt install" in result.err
+    assert str(tmp_path) in result.err and "install it with" in result.err
 
 
 def test_bad_usage(gpupath):

@@ -38,6 +38,14 @@ def test_verify_builds_and_leaves_nothing(gpupath, tmp_path, env):
     assert not list(tmp_path.iterdir())
 
 
+def test_thrust_compiles_without_nvcc(gpupath, env):
+    flags = gpupath("flags", "--cflags", "cuda", env=env).out.split()
+    source = "#include <thrust/host_vector.h>\n"
+    done = subprocess.run(["c++", "-M", "-std=c++17", "-xc++", "-", *flags], input=source, text=True, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert any(f"{flag[2:]}/thrust/host_vector.h" in done.stdout for flag in flags)
+
+
 def test_a_cmake_project_links_with_no_stubs_in_its_rpath(gpupath, tmp_path, env):
     packages = ["cuda", "driver"] if gpupath("flags", "driver", env=env).status == 0 else ["cuda"]
     gpupath("flags", *packages, "--format", "cmake", "--output", tmp_path / "flags.cmake", env=env)

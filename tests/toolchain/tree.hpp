@@ -6,6 +6,7 @@
 #include "base/failure.hpp"
 #include "temporary_tree.hpp"
 #include "toolchain/find.hpp"
+#include "toolchain/trial.hpp"
 
 namespace gpupath::toolchain {
 
@@ -39,7 +40,11 @@ class Tree : public TemporaryTree {
     library(prefix + "/targets/" + target + "/lib/libcudart.so");
   }
 
-  Build find(const Words& packages = {"cuda"}) const { return find_packages(packages, search, machine); }
+  Build find(const Words& packages = {"cuda"}, Trial trial = Trial::build_if_in_doubt) const {
+    Build build = find_packages(packages, search, machine);
+    try_build(build, search, trial);
+    return build;
+  }
 
   /// The message of the missing-input Failure.
   std::string missing(const Words& packages) const {

@@ -9,6 +9,7 @@
 #include "toolchain/find.hpp"
 #include "toolchain/formats.hpp"
 #include "toolchain/packages.hpp"
+#include "toolchain/trial.hpp"
 
 namespace gpupath::cli {
 namespace {
@@ -39,7 +40,7 @@ class Flags : public Command {
                   search_.prefixes.push_back(toolchain::tidy(text));
                 })
         .form = Argument::Form::repeated_option;
-    usage.flag("--verify", verify_, "Compile, link and run a tiny program with the flags");
+    usage.flag("--verify", verify_, "Also run the tiny program that tests the flags");
     destination_.describe(usage);
   }
 
@@ -47,13 +48,18 @@ class Flags : public Command {
     if ((cflags_ || libs_) && format_ != "text") {
       throw Failure(Exit::usage, "--cflags and --libs print bare flags; leave out either them or --format");
     }
-    // Waking an idle driver can take seconds, and only --verify may take that long.
+    // Waking an idle driver can take many seconds, and only --verify may take that long.
     const Machine machine = ask_driver(verify_ ? 30 : 0.7);
     toolchain::Build build = toolchain::find_packages(packages_, search_, machine);
-    if (verify_) toolchain::verify(build, search_);
+    // A verdict rests on a real build. Flags that a build asks for give no verdict, and should come at once.
+    const bool for_a_build = cflags_ || libs_ || format_ == "make" || format_ == "cmake";
+    using enum toolchain::Trial;
+    try_build(build, search_, verify_ ? build_and_run : for_a_build ? build_if_in_doubt : build_only);
     destination_.write(render(build));
 
-    const bool for_a_build = cflags_ || libs_ || format_ == "make" || format_ == "cmake";
+    for (const auto& note : for_a_build ? build.unheeded : toolchain::Words{}) {
+      fmt::print(stderr, "gpupath: {}\n", printable(note));
+    }
     for (const Finding& finding : for_a_build ? build.findings : Findings{}) {
       fmt::print(stderr, "gpupath: {}: {} Fix: {}\n", finding.id, printable(finding.evidence), printable(finding.fix));
     }
