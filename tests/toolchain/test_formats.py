@@ -60,7 +60,7 @@ def test_cmake_keeps_a_path_or_refuses_it(gpupath, tmp_path, name):
 
 
 def test_cmake_links_and_loads_from_a_path_that_it_takes(gpupath, tmp_path):
-    root = toolkit(tmp_path / "it's \"no#1\" (café) & =@%~")
+    root = toolkit(tmp_path / 'it\'s "no#1" (café) & =@%~')
     (tmp_path / "runtime.c").write_text("int answer(void) { return 42; }\n")
     output_of("cc", "-shared", "-o", root / "lib64/libcudart.so", tmp_path / "runtime.c")
     (root / "include/answer.h").write_text("int answer(void);\n")

@@ -41,7 +41,9 @@ def test_verify_builds_and_leaves_nothing(gpupath, tmp_path, env):
 def test_thrust_compiles_without_nvcc(gpupath, env):
     flags = gpupath("flags", "--cflags", "cuda", env=env).out.split()
     source = "#include <thrust/host_vector.h>\n"
-    done = subprocess.run(["c++", "-M", "-std=c++17", "-xc++", "-", *flags], input=source, text=True, capture_output=True)
+    done = subprocess.run(
+        ["c++", "-M", "-std=c++17", "-xc++", "-", *flags], input=source, text=True, capture_output=True
+    )
     assert done.returncode == 0, done.stderr
     assert any(f"{flag[2:]}/thrust/host_vector.h" in done.stdout for flag in flags)
 
