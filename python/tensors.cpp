@@ -109,7 +109,8 @@ std::vector<Range> Maker::allocate(std::span<const checkpoint::Tensor> tensors, 
 
 void Maker::cut(std::span<const checkpoint::Tensor> tensors, std::span<const Block> blocks,
                 std::span<nb::object> made) const {
-  const nb::object nothing = nb::make_tuple(0);
+  // An empty tensor's new() takes a third of the time of a call with a device and a dtype.
+  std::vector<nb::object> new_of(types_.size());
   for (const Block& block : blocks) {
     for (std::size_t i = block.first; i < block.end; ++i) {
       const std::uint64_t offset = block.offsets[i - block.first];
@@ -117,7 +118,9 @@ void Maker::cut(std::span<const checkpoint::Tensor> tensors, std::span<const Blo
       const checkpoint::Entry& entry = *tensors[i].entry;
       // A slice of a storage is a storage of its own, which keeps the whole alive.
       const nb::object own = made[i][nb::slice(offset, offset + entry.size)];
-      made[i] = call_empty(nothing, entry.dtype).attr("set_")(own, 0, shape_of(entry.dtype, entry.shape));
+      nb::object& make_new = new_of[entry.dtype];
+      if (!make_new.is_valid()) make_new = call_empty(nb::make_tuple(0), entry.dtype).attr("new");
+      made[i] = make_new().attr("set_")(own, 0, shape_of(entry.dtype, entry.shape));
     }
   }
 }

@@ -30,26 +30,34 @@ def _allocator(device: Any) -> Torch:
     return Torch(device if is_cuda else "cpu")
 
 
+def _in_order_of_use(names: list[str]) -> list[str]:
+    """One matrix of all a layer's experts is fused at a time. Read together, they share blocks, and free them together."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(re.sub(r"experts\.\d+", "experts", name), []).append(name)
+    return [name for group in groups.values() for name in group]
+
+
 class _Load:
     """The tensors that a model has asked for. Those of one file and one device are read ahead of their use together."""
 
     def __init__(self) -> None:
         self._names: dict[tuple[_native.Checkpoint, Any], list[str]] = {}
         self._readers: dict[tuple[_native.Checkpoint, Any], _native.Reader] = {}
+        self._places: dict[tuple[_native.Checkpoint, Any], dict[str, list[int]]] = {}
         self._size = 0
         self._converts = False
         self._progress: Progress | None = None
 
     def ask(self, checkpoint: _native.Checkpoint, name: str, device: Any, dtype: Any) -> Callable[[], Any]:
         """Ask for all before calling any."""
-        names = self._names.setdefault((checkpoint, device), [])
-        names.append(name)
+        self._names.setdefault((checkpoint, device), []).append(name)
         stored, _, size = checkpoint.describe(name)
         self._size += size
         self._converts |= dtype is not None and str(dtype) != f"torch.{TYPE_NAMES.get(stored)}"
-        return functools.partial(self._take, (checkpoint, device), len(names) - 1)
+        return functools.partial(self._take, (checkpoint, device), name)
 
-    def _take(self, key: tuple[_native.Checkpoint, Any], place: int) -> Any:
+    def _take(self, key: tuple[_native.Checkpoint, Any], name: str) -> Any:
         if key not in self._readers:
             checkpoint, device = key
             allocator = _allocator(device)
@@ -57,10 +65,13 @@ class _Load:
             # What is read ahead becomes the model, unless it is converted: then it comes on top.
             budget = min(USUAL_BUFFER, max(self._size // (64 if self._converts else 8), 8 << 20))
             settings = _native.settings_for(self._size, not allocator.on_gpu, None)
-            self._readers[key] = _native.Reader(
-                checkpoint, self._names[key], allocator, budget, settings, self._progress
-            )
-        return self._readers[key].take(place)[1]
+            order = _in_order_of_use(self._names[key])
+            self._readers[key] = _native.Reader(checkpoint, order, allocator, budget, settings, self._progress)
+            # A tensor may be asked for twice.
+            self._places[key] = {}
+            for place, each in enumerate(order):
+                self._places[key].setdefault(each, []).append(place)
+        return self._readers[key].take(self._places[key][name].pop(0))[1]
 
     def __enter__(self) -> "_Load":
         return self

@@ -16,6 +16,8 @@ from ._load import Path, open_checkpoint
 
 _SHORTEST_RUN = 256
 """In bytes. A slice in shorter runs is read with what lies between them, and cut afterwards."""
+_LARGEST_TASK = 1 << 20
+"""One tensor is read at a time, so it must give all the threads work."""
 
 
 @functools.cache
@@ -60,7 +62,9 @@ class safe_open:
         with _as_the_library():
             self.checkpoint = open_checkpoint(filename, plain_files=True)
         self._settings = _native.settings_for(self.checkpoint.bytes(), False, None)
-        self._file: _native.File | None = self.checkpoint.open(0, self._settings)
+        singly = _native.settings_for(self.checkpoint.bytes(), False, None)
+        singly.task_size = min(singly.task_size, _LARGEST_TASK)
+        self._file: _native.File | None = self.checkpoint.open(0, singly)
 
     def __enter__(self) -> "safe_open":
         return self

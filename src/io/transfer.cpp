@@ -132,7 +132,10 @@ void Transfer::move_task(const Piece& task, Lane& lane, Tally& tally) {
 
 const char* Transfer::why_not_cufile(const Part& part, bool cached) const {
   if (!part.location.on_gpu()) return "the buffer is host memory";
-  if (settings_.compat_mode == CompatMode::on) return "compat mode is on";
+  if (settings_.compat_mode == CompatMode::on) {
+    const bool caches = direction_ == Direction::read && settings_.read_method == ReadMethod::buffered;
+    return caches ? "the read was asked to go through the page cache" : "compat mode is on";
+  }
   if (part.small) return "the range is smaller than the GDS threshold";
   if (part.location.managed) return "the buffer is managed memory";
   if (settings_.compat_mode == CompatMode::off) return nullptr;

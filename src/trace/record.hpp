@@ -9,6 +9,7 @@ namespace gpupath::trace {
 
 inline constexpr const char* trace_library_name = "libgpupath-trace.so";
 inline constexpr const char* trace_folder_variable = "GPUPATH_TRACE_FOLDER";
+inline constexpr const char* injection_variable = "CUDA_INJECTION64_PATH";
 /// The folder's files: one that shows that the library was loaded at all, the records, and NCCL's logs.
 inline constexpr const char* trace_sign_of_life = "loaded";
 inline constexpr const char* trace_record_prefix = "record-";

@@ -69,8 +69,6 @@ std::vector<TraceRecord> records_in(const Folder& folder) {
   return all;
 }
 
-constexpr const char* injection_variable = "CUDA_INJECTION64_PATH";
-
 /// Why CUPTI is left alone; empty if it is not.
 std::string why_no_cupti(const Options& options) {
   const char* other = std::getenv(injection_variable);

@@ -82,7 +82,9 @@ def torchrun(build_dir, machine):
         done = subprocess.run(
             [*command, *arguments, "--format", "json"], stdout=subprocess.PIPE, timeout=300, check=False
         )
-        return json.loads(done.stdout)
+        report = json.loads(done.stdout)
+        assert report["measurements"], report["findings"]
+        return report
 
     return run
 

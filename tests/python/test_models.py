@@ -9,7 +9,7 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("gpupath._native", reason="the Python package was not built", exc_type=ImportError)
 
 import gpupath  # noqa: E402
-from gpupath import _frameworks  # noqa: E402
+from gpupath import _fast_loading, _frameworks  # noqa: E402
 
 reference = pytest.importorskip("safetensors.torch")
 
@@ -107,6 +107,15 @@ def both_ways(kind, folder, **options):
 def assert_equal_logits(stock, ours):
     words = torch.arange(10, device=stock.device)[None]
     assert torch.equal(stock(words).logits, ours(words).logits)
+
+
+def test_experts_are_read_matrix_by_matrix_and_layer_by_layer():
+    def name(layer, expert, matrix):
+        return f"layers.{layer}.experts.{expert}.{matrix}"
+
+    asked = ["embed", *(name(layer, e, m) for layer in (0, 1) for e in (2, 10) for m in ("down", "up")), "norm"]
+    used = ["embed", *(name(layer, e, m) for layer in (0, 1) for m in ("down", "up") for e in (2, 10)), "norm"]
+    assert _fast_loading._in_order_of_use(asked) == used
 
 
 def test_distilgpt2(device):

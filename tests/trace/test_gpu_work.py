@@ -1,6 +1,7 @@
 """Python programs whose GPU work the simulated CUPTI makes up."""
 
 import os
+import shutil
 import signal
 import sys
 import textwrap
@@ -131,6 +132,18 @@ def test_without_cupti_the_rest_works_and_the_report_says_what_is_missing(run, m
     assert copies(report) == {} and report["traces"][0]["reads"][0]["bytes"] == 1 << 20
     assert why in gaps(report)["copies and idle GPUs"]
     assert more.get("CUDA_INJECTION64_PATH", "") in result.out
+
+
+@pytest.mark.parametrize("tool", ["ncu", "nsys", "compute-sanitizer"])
+def test_a_tool_that_the_command_starts_finds_the_injection_free(trace, tmp_path, tool):
+    (tmp_path / tool).symlink_to(shutil.which("printenv"))
+    result, report = trace("sh", "-c", f"./{tool} CUDA_INJECTION64_PATH || echo free")
+    assert result.out == "free\n" and "stood aside" in gaps(report)["copies and idle GPUs"]
+
+
+def test_an_unknown_tool_that_takes_the_injection_is_noticed(trace):
+    _, report = trace("env", "CUDA_INJECTION64_PATH=/opt/tool.so", "true")
+    assert "stood aside" in gaps(report)["copies and idle GPUs"]
 
 
 def test_after_a_window_cupti_is_let_go(run):

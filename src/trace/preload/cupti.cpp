@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <utility>
@@ -156,6 +157,20 @@ void stand_aside() {
 }
 
 }  // namespace
+
+void make_way_for_tools() {
+  // Nsight Compute refuses to start while the variable is set.
+  constexpr std::array tools{"ncu", "nv-nsight-cu-cli", "nsys", "nvprof", "compute-sanitizer"};
+  const char* injected = real_getenv(injection_variable);
+  if (injected == nullptr || *injected == '\0') return;
+  if (std::strstr(injected, trace_library_name) != nullptr) {
+    const auto is_this = [](const char* tool) { return std::strcmp(tool, program_invocation_short_name) == 0; };
+    if (std::ranges::none_of(tools, is_this)) return;
+    unsetenv(injection_variable);
+  }
+  if (phase() != Phase::ended) send(Told{Status::cupti_yielded});
+}
+
 }  // namespace gpupath::trace
 
 using namespace gpupath::trace;

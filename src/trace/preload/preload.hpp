@@ -41,6 +41,8 @@ void* cufile_wrapper(const char* name);
   EACH(cuptiActivityEnable)                    \
   EACH(cuptiFinalize)
 void* cupti_wrapper(const char* name);
+/// As a process starts: leaves CUPTI to a tool such as Nsight, if this is one or was started by one.
+void make_way_for_tools();
 
 // What the hooks of early.cpp pass on, once the process has started.
 char* nccl_variable(const char* name, const void* caller);

@@ -48,6 +48,7 @@ __attribute__((constructor)) void begin() {
   if (!in_folder(path, trace_sign_of_life, "")) return;
   if (const int file = open(path.data(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600); file >= 0) close(file);
   if (in_folder(path, trace_channel, "")) attach(path.data());
+  make_way_for_tools();
 }
 
 /// A process that never called cuFile leaves a record only if it might have.

@@ -51,14 +51,24 @@ std::string function_at(const std::string& path, std::uint64_t offset) {
   return {};
 }
 
-/// Without its parameters.
+/// Without its parameters, template arguments and return type.
 std::string readable(const std::string& symbol) {
   const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
                                                      std::free);
   std::string name = plain && symbol.starts_with("_Z") ? plain.get() : symbol;
   constexpr std::string_view unnamed = "(anonymous namespace)::";
   for (auto at = name.find(unnamed); at != npos; at = name.find(unnamed)) name.erase(at, unnamed.size());
-  return name.substr(0, std::min<std::size_t>(name.find('('), 120));
+  std::string bare;
+  int depth = 0;
+  for (const char c : name) {
+    const bool in_operator = depth == 0 && bare.find("operator") != npos;
+    if (c == '(' && depth == 0) break;
+    if (c == '<' && !in_operator) ++depth;
+    if (depth == 0) bare += c;
+    if (c == '>' && depth > 0) --depth;
+    if (c == ' ' && depth == 0 && !in_operator) bare.clear();
+  }
+  return bare.substr(0, 120);
 }
 
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {

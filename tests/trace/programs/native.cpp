@@ -19,8 +19,9 @@ namespace training {
 
 constexpr std::size_t mib = 1 << 20;
 
+template <class Batch>
 [[gnu::noinline]] void send_batches(int count) {
-  std::vector<char> batch(mib);
+  Batch batch(mib);
   for (int i = 0; i < count; ++i) {
     pretend_copy(batch.data(), batch.size(), 1, 0, 2000);
     pretend_kernel("forward", 500);
@@ -46,7 +47,8 @@ int main(int /*count*/, char** arguments) {
   cuInit(0);
   const std::size_t bytes = training::read_shard(arguments[1]);
   {
-    const std::jthread one(training::send_batches, 40), other(training::send_batches, 40);
+    constexpr auto send = training::send_batches<std::vector<char>>;
+    const std::jthread one(send, 40), other(send, 40);
     const std::jthread rank(run_collectives, 5, 0, 50, 100), other_rank(run_collectives, 4, 1, 50, 100);
     void* mapped = mmap(nullptr, training::mib, PROT_READ, MAP_PRIVATE, open(arguments[1], O_RDONLY), 0);
     munmap(mapped, training::mib);
