@@ -7,5 +7,6 @@ FROM $BASE
 ARG TARGETARCH
 RUN --mount=type=bind,target=/packages dpkg -i /packages/gpupath_*_"$TARGETARCH".deb
 LABEL org.opencontainers.image.title=gpupath org.opencontainers.image.licenses=Apache-2.0
-ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# NVIDIA_VISIBLE_DEVICES stays unset, or a pod would see GPUs that it was not given.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 ENTRYPOINT ["/usr/bin/gpupath"]

@@ -17,6 +17,7 @@ fi
 triplet=$arch-linux-gnu
 export PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_LIBDIR=$root/usr/lib/$triplet/pkgconfig
 toolchain=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR="$arch" -DCMAKE_SYSROOT="$root"
+  -DPKG_CONFIG_ARGN=--dont-define-prefix
   -DCMAKE_C_COMPILER="$triplet-gcc" -DCMAKE_CXX_COMPILER="$triplet-g++" -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-$arch;-L;$root")
 strip=$triplet-strip
 headers=$root/usr/include
