@@ -62,7 +62,7 @@ function(gpupath_embed_kernels layer source symbol)
   set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
   add_custom_command(
     OUTPUT ${fatbin} DEPENDS ${source} DEPFILE ${fatbin}.d VERBATIM COMMENT "Compiling kernels ${source}"
-    COMMAND ${GPUPATH_NVCC} --fatbin -std=c++17 -O3 -lineinfo --threads 0 ${GPUPATH_KERNEL_FLAGS}
+    COMMAND ${GPUPATH_NVCC} --fatbin -std=c++17 -O3 -lineinfo --threads 0 -Wno-deprecated-gpu-targets ${GPUPATH_KERNEL_FLAGS}
             "$<$<BOOL:${GPUPATH_WERROR}>:-Werror=all-warnings>" -I${PROJECT_BINARY_DIR}/layers/${layer}
             -MD -MF ${fatbin}.d -o ${fatbin} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
     COMMAND_EXPAND_LISTS)

@@ -13,7 +13,7 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 if(GPUPATH_PORTABLE)
   set(GPUPATH_FMT fmt::fmt-header-only)
   # Not for libgpupath, whose exceptions and error categories must be its user's own.
-  set(GPUPATH_OWN_RUNTIME -static-libstdc++)
+  set(GPUPATH_OWN_RUNTIME -static-libstdc++ CACHE STRING "How the program and the Python module link the C++ runtime")
 else()
   set(GPUPATH_FMT fmt::fmt)
 endif()

@@ -17,12 +17,14 @@ fi
 triplet=$arch-linux-gnu
 export PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_LIBDIR=$root/usr/lib/$triplet/pkgconfig
 toolchain=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR="$arch" -DCMAKE_SYSROOT="$root"
-  -DPKG_CONFIG_ARGN=--dont-define-prefix
+  -DPKG_CONFIG_ARGN=--dont-define-prefix -DGPUPATH_OWN_RUNTIME=
   -DCMAKE_C_COMPILER="$triplet-gcc" -DCMAKE_CXX_COMPILER="$triplet-g++" -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-$arch;-L;$root")
+# Debian's C++ runtime is left to the system, since it needs a newer glibc than Ubuntu 22.04 has. That has GCC 12's too.
+oldest_glibc=2.35
 strip=$triplet-strip
 headers=$root/usr/include
 
-library_named() { realpath -eq "$root"/{usr/,}lib/"$triplet/$1" | grep -m 1 .; }
+library_named() { realpath -eq "$root/usr/lib/$triplet/$1" || realpath -e "$root/lib/$triplet/$1"; }
 
 # An unpacked root has no record of which package owns a file, so all their licences go along.
 copy_licence() {

@@ -78,13 +78,13 @@ pack() {
 fetch_tools
 nanobind=$(dirname "$("$deps/venv/bin/python3" -m nanobind --cmake_dir)")
 licences=$stage/tree/share/doc/gpupath/licenses
-# Each sets toolchain, strip and headers, and defines library_named and copy_licence.
+# Each sets toolchain, oldest_glibc, strip and headers, and defines library_named and copy_licence.
 if [ "$arch" = "$(uname -m)" ]; then source packaging/native.sh; else source packaging/cross.sh; fi
 build_and_stage
 make_self_contained
 
 version=$(grep -oP '^CMAKE_PROJECT_VERSION:STATIC=\K.*' "$build/CMakeCache.txt")
-glibc=$(readelf -V "${binaries[@]}" | grep -oP 'Name: GLIBC_\K[0-9.]+' | sort -V | tail -n 1)
+glibc=$({ echo "$oldest_glibc" && readelf -V "${binaries[@]}" | grep -oP 'Name: GLIBC_\K[0-9.]+'; } | sort -V | tail -n 1)
 pack TGZ .
 pack DEB usr
 pack RPM usr

@@ -9,6 +9,7 @@ sed -i '/^Requires.private/d' "$libraries/lib/pkgconfig/hwloc.pc"
 compilers=$deps/cuda12/bin/$arch-conda-linux-gnu
 toolchain=(-DCMAKE_C_COMPILER="$compilers-gcc" -DCMAKE_CXX_COMPILER="$compilers-g++" -DCMAKE_PREFIX_PATH="$libraries"
   -DIconv_IS_BUILT_IN=OFF)
+oldest_glibc=2.28
 strip=$compilers-strip
 headers=$libraries/include
 
