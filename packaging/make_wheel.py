@@ -24,7 +24,9 @@ def main(stage: Path, platform: str, folder: str) -> None:
         shutil.copytree("python/gpupath", wheel / "gpupath", ignore=LEFT_OUT)
         shutil.copytree(stage / "modules", wheel / "gpupath", dirs_exist_ok=True)
         shutil.copytree(stage / "tree", info.with_suffix(".data") / "data", ignore=LEFT_OUT)
-        subprocess.run([sys.executable, "-m", "wheel", "pack", "--dest-dir", folder, wheel], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [sys.executable, "-m", "wheel", "pack", "--dest-dir", folder, wheel], check=True, stdout=subprocess.DEVNULL
+        )
 
 
 if __name__ == "__main__":

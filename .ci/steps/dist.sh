@@ -19,6 +19,6 @@ for root in "$folder"/{archive,usr,wheel}; do
   env $simulated "$root/bin/gpupath" p2p --iterations 4 --transfer-size 512K --format line | grep '^PASS'
 done
 
-# The module of the stable ABI is in no other build.
+# The module of the stable ABI is in no other build, and nor are these versions of zlib, iconv and pugixml.
 GPUPATH_BUILD_DIR=$folder/wheel/bin "$folder/wheel/bin/python" -B -m pytest -q -p no:cacheprovider \
-  tests/python/test_{file,safetensors,safe_open,save}.py
+  tests/python/test_{file,safetensors,safe_open,save}.py tests/import/test_damage.py

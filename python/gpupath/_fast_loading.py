@@ -31,7 +31,7 @@ def _allocator(device: Any) -> Torch:
 
 
 def _in_order_of_use(names: list[str]) -> list[str]:
-    """One matrix of all a layer's experts is fused at a time. Read together, they share blocks, and free them together."""
+    """A layer's experts are fused one matrix at a time. Read in that order, their blocks are freed in it too."""
     groups: dict[str, list[str]] = {}
     for name in names:
         groups.setdefault(re.sub(r"experts\.\d+", "experts", name), []).append(name)

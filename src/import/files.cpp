@@ -37,12 +37,15 @@ std::vector<Piece> read_file(const std::string& path, const std::string& name) {
   Reader reader(name);
   std::string block(block_bytes, 0);
   std::uint64_t total = 0;
-  for (int count = 0; (count = gzread(file.get(), block.data(), block_bytes)) > 0;) {
+  int error = Z_OK;
+  while (true) {
+    const int count = gzread(file.get(), block.data(), block_bytes);
+    // From zlib 1.3.2 on, the next read forgets that the file was cut off.
+    if (error == Z_OK || count < 0) gzerror(file.get(), &error);
+    if (count <= 0) break;
     check_limit(total += count, limit::file_bytes, bytes_in_a_file);
     reader.feed(std::string_view(block).substr(0, count));
   }
-  int error = Z_OK;
-  gzerror(file.get(), &error);
   if (error == Z_ERRNO) throw Failure(Exit::io_error, std::strerror(errno));
   if (error != Z_OK && error != Z_BUF_ERROR) throw Failure(Exit::bad_input, "its gzip data is damaged");
   auto pieces = reader.finish();

@@ -43,8 +43,7 @@ std::string escape(const Words& words, std::string_view reader, const auto& refu
 }  // namespace
 
 std::string for_shell(const Words& words) {
-  return escape(
-      words, "a line of flags", [](char) { return false; }, [](char letter) { return !is_plain(letter); });
+  return escape(words, "a line of flags", [](char) { return false; }, [](char letter) { return !is_plain(letter); });
 }
 
 std::string in_quotes(const std::string& word) {

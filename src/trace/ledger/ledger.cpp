@@ -35,7 +35,8 @@ void Ledger::add(int pid, const Told& told) {
     case Status::cupti_refused:
       return add_gap(gpu_work, fmt::format("CUPTI refused with error {}; it may be newer than the driver", told.code));
     case Status::cupti_yielded:
-      return add_gap(gpu_work, "a profiler such as torch.profiler or Nsight wanted CUPTI, and from then on gpupath stood aside");
+      return add_gap(gpu_work,
+                     "a profiler such as torch.profiler or Nsight wanted CUPTI, and from then on gpupath stood aside");
     case Status::nccl_yielded:
       return add_gap(collective_times,
                      "NCCL takes one profiler plug-in, and gpupath stood aside for the program's own");
