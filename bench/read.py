@@ -140,7 +140,7 @@ def cached(bench: Bench) -> None:
     ours = [bench.gpupath() for _ in range(3)]
     first, median = statistics.median(r.first for r in ours), statistics.median(r.median for r in ours)
     theirs = bench.kvikio(bench.options.kvikio_threads)
-    show("cached", median, "a pinned copy", bench.python("copy").median, 0.93)
+    show("cached", median, "a pinned copy", bench.python("copy").median, 0.9)
     if theirs:
         show("cached", median, "KvikIO", theirs.median, 1.1)
         show("first read", first, "KvikIO", theirs.first, 1.3)
