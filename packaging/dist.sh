@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the wheel, the archive, the .deb and the RPM into dist/. All hold the same files, and need only the NVIDIA driver.
+# Builds the wheel, the archive, the .deb and the RPM into dist/. They come from one tree, and need only the NVIDIA driver.
 #   packaging/dist.sh [x86_64|aarch64]
 set -euo pipefail
 cd "$(dirname "$0")/.."

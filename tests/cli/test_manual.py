@@ -42,7 +42,7 @@ def folder(tmp_path):
     header = json.dumps({"weight": {"dtype": "U8", "shape": [1 << 20], "data_offsets": [0, 1 << 20]}}).encode()
     (tmp_path / "models/llama").mkdir(parents=True)
     (tmp_path / "models/llama/model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + bytes(1 << 20))
-    (tmp_path / "train.py").write_text("open('models/llama/model.safetensors', 'rb').read()")
+    (tmp_path / "trace_programs.py").write_text("open('models/llama/model.safetensors', 'rb').read()")
     return tmp_path
 
 
