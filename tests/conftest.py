@@ -1,6 +1,8 @@
 """What the tests that run the built program share."""
 
+import contextlib
 import json
+import mmap
 import os
 import subprocess
 from dataclasses import dataclass
@@ -60,6 +62,22 @@ def gpupath():
 def simulate(tmp_path_factory):
     """Takes a machine from sim/machines.py, and gives the environment under which the program sees it."""
     return lambda machine: install(machine, BUILD, tmp_path_factory.mktemp("machine"))
+
+
+@pytest.fixture
+def keep_cached():
+    """Locks a file in the page cache until the test ends.
+
+    Some kernels drop clean pages at any time, even with memory to spare. Without the right to lock, nothing is done.
+    """
+    map_locked = 0x2000
+    with contextlib.ExitStack() as held:
+
+        def keep(path):
+            with open(path, "rb") as file, contextlib.suppress(BlockingIOError, PermissionError):
+                held.enter_context(mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | map_locked, mmap.PROT_READ))
+
+        yield keep
 
 
 @pytest.fixture(scope="session")

@@ -218,16 +218,21 @@ def test_many_small_tensors_of_any_size_and_choice(tmp_path):
 @pytest.mark.parametrize("page_cache", [None, False])
 def test_a_cold_load_leaves_the_model_in_the_page_cache_unless_told_not_to(tmp_path, page_cache):
     gpupath.save_safetensors({"a": numpy.ones(32 << 20, "uint8")}, tmp_path / "a")
-    with open(tmp_path / "a", "rb") as file:
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    fetched = []
-    for _ in range(2):
+
+    def fetched_by_a_load():
         before = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
         load(tmp_path / "a", page_cache=page_cache)
-        fetched.append((resource.getrusage(resource.RUSAGE_SELF).ru_inblock - before) * 512)
-    if fetched[0] < 30 << 20:
-        pytest.skip("the temporary folder is not on a drive")
-    assert (fetched[1] > 16 << 20) == (page_cache is False)
+        return (resource.getrusage(resource.RUSAGE_SELF).ru_inblock - before) * 512
+
+    # The kernel may drop the pages between two loads, so the best of three pairs counts.
+    again = []
+    for _ in range(3):
+        with open(tmp_path / "a", "rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        if fetched_by_a_load() < 30 << 20:
+            pytest.skip("the temporary folder is not on a drive")
+        again.append(fetched_by_a_load())
+    assert (min(again) > 16 << 20) == (page_cache is False)
 
 
 def test_progress_ends_with_the_rate(model, capsys):

@@ -13,13 +13,15 @@ PYTHONS = [sys.executable, *filter(None, (shutil.which(f"python3.{minor}") for m
 
 
 @pytest.fixture
-def run(trace, tmp_path):
-    """Gives the command's result, the report, and its rows of reads."""
+def run(trace, tmp_path, keep_cached):
+    """Gives the command's result, the report, and its rows of reads. The program may evict a file that is not kept."""
     with open(tmp_path / "weights.bin", "wb") as file:
         file.write(os.urandom(SIZE))
         os.fsync(file.fileno())
 
-    def run(program, name="load.py", python=sys.executable, **more):
+    def run(program, name="load.py", python=sys.executable, kept=True, **more):
+        if kept:
+            keep_cached(tmp_path / "weights.bin")
         (tmp_path / name).write_text("import mmap, os, time\n" + textwrap.dedent(program).lstrip("\n"))
         result, report = trace(python, name, **more)
         assert result.status == 0, result.err
@@ -37,6 +39,21 @@ def test_a_read_is_named_by_the_users_line_and_not_a_librarys(run, name, python)
     program = f"import pathlib\ndef load():\n{filler}    return pathlib.Path('weights.bin').read_bytes()\nload()\n"
     _, _, (row,) = run(program, name, python)
     assert (row["bytes"], row["drive_bytes"], row["sites"][0]["place"]) == (SIZE, 0, f"{name}:604")
+
+
+def test_of_a_partly_cached_file_the_kernels_count_came_from_the_drive(run):
+    program = """
+        import resource
+        file = os.open("weights.bin", os.O_RDONLY)
+        os.posix_fadvise(file, 8 << 20, 8 << 20, os.POSIX_FADV_DONTNEED)
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_inblock
+        os.read(file, 32 << 20)
+        print((resource.getrusage(resource.RUSAGE_THREAD).ru_inblock - before) * 512)"""
+    result, _, (row,) = run(program, kept=False)
+    if int(result.out) < 8 << 20:
+        pytest.skip("the temporary folder is not on a drive")
+    # The kernel's count also holds whatever code Python paged in meanwhile.
+    assert row["bytes"] == SIZE and 8 << 20 <= row["drive_bytes"] <= int(result.out)
 
 
 def test_shards_share_a_row_and_small_files_pipes_and_devices_have_none(run, tmp_path):
@@ -78,7 +95,7 @@ def test_a_populated_mapping_is_a_read(run):
 
 
 def test_a_cold_mapping_without_read_ahead_shows_its_faults_and_the_drives_rate(run):
-    result, _, (row,) = run("""
+    program = """
         import resource
         file = os.open("weights.bin", os.O_RDONLY)
         os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
@@ -87,7 +104,8 @@ def test_a_cold_mapping_without_read_ahead_shows_its_faults_and_the_drives_rate(
         time.sleep(0.3)
         sum(pages[::4096])
         time.sleep(1)
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_majflt)""")
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_majflt)"""
+    result, _, (row,) = run(program, kept=False)
     if int(result.out) < SIZE // 4096:
         pytest.skip("the temporary folder is not on a drive")
     assert row["requests"] > SIZE // 8192 and row["drive_bytes"] > SIZE / 2

@@ -34,7 +34,7 @@ def test_a_truncated_or_missing_shard_is_named(gpupath, gpu, model):
 
 
 @pytest.mark.parametrize("cold", [False, True])
-def test_another_users_file_on_an_overlay_is_known_to_be_cold_or_warm(build_dir, tmp_path, cold):
+def test_another_users_file_on_an_overlay_is_known_to_be_cold_or_warm(build_dir, tmp_path, keep_cached, cold):
     for name in ("one", "two"):
         (tmp_path / name).mkdir()
     with open(tmp_path / "one/data", "wb") as file:
@@ -42,6 +42,8 @@ def test_another_users_file_on_an_overlay_is_known_to_be_cold_or_warm(build_dir,
         os.fsync(file.fileno())
         if cold:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        else:
+            keep_cached(file.name)
     mount = "mount -t overlay none -o lowerdir=one:two /mnt"
     if subprocess.run(["unshare", "-m", "sh", "-c", mount], cwd=tmp_path, capture_output=True).returncode != 0:
         pytest.skip("needs the right to mount an overlay")
