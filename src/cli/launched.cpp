@@ -27,12 +27,18 @@ cluster::MemberSettings member_settings(const GpuOptions& gpus, bool on_host) {
 }
 
 std::vector<std::string> nccl_folders() {
+  const toolchain::Search search = toolchain::search_from_environment();
+  std::vector<std::string> folders;
   try {
-    return find_packages({"nccl"}, toolchain::search_from_environment(), {}).runtime_paths;
+    folders = find_packages({"nccl"}, search, {}).runtime_paths;
   } catch (const Failure&) {
-    // The loader may still find a library that has no header beside it.
-    return {};
+    // Nothing could be built with it, but running needs only the library.
   }
+  auto places = toolchain::cuda_places(search);
+  // A launcher may start the program of an environment that is not active.
+  places.push_back({toolchain::real("/proc/self/exe").parent_path().parent_path()});
+  for (const auto& folder : toolchain::nccl_wheel_folders(places)) toolchain::add_once(folders, folder.string());
+  return folders;
 }
 
 }  // namespace gpupath::cli

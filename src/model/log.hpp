@@ -74,10 +74,12 @@ struct RankProgress {
 struct Logs {
   std::vector<LogEvent> events;
   std::vector<RankProgress> progress;  ///< in the order of the log
+  std::optional<int> highest_rank;     ///< that any line of the job names
 
   static void fields(auto& self, auto&& field) {
     field("events", self.events, Differ::adds_up);
     field("progress", self.progress, Differ::adds_up);
+    field("highest_rank", self.highest_rank, Differ::keep_highest);
   }
 };
 

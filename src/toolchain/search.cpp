@@ -178,6 +178,16 @@ Paths cuda_roots(const Path& place) {
   return roots;
 }
 
+Paths nccl_wheel_folders(const std::vector<SearchFolder>& places) {
+  Paths folders;
+  for (const SearchFolder& place : places) {
+    for (const Path& root : cuda_roots(place.folder)) {
+      if (is_file(root / "nccl/lib/libnccl.so.2")) add_once(folders, root / "nccl/lib");
+    }
+  }
+  return folders;
+}
+
 std::vector<SearchFolder> plain_places(const Search& search, const std::vector<std::string>& variables) {
   std::vector<SearchFolder> places;
   add_variables(places, search, variables, Claim::named);

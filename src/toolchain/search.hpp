@@ -55,6 +55,8 @@ struct SearchFolder {
 std::vector<SearchFolder> cuda_places(const Search& search);
 /// The roots of possible CUDA installs in a place, in order of preference.
 Paths cuda_roots(const Path& place);
+/// The folders of NCCL's wheel in the Python environments among `places`.
+Paths nccl_wheel_folders(const std::vector<SearchFolder>& places);
 /// The folders that `variables` name, those of an active conda environment, and the search's bases.
 std::vector<SearchFolder> plain_places(const Search& search, const std::vector<std::string>& variables);
 

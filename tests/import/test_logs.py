@@ -125,6 +125,43 @@ def test_a_time_out_names_the_rank_behind(logs, lines, words):
     assert fault["id"] == "collective-timeout" and words in fault["evidence"]
 
 
+def torchrun_summary(ranks, host_size=8):
+    """The last rank had to be ended."""
+    lines = [DIED, "Failures:"]
+    for rank in ranks:
+        lines += [f"[{rank}]:", "  host      : alpha", f"  rank      : {rank} (local_rank: {rank % host_size})"]
+        lines += [f"  exitcode  : {-15 if rank == ranks[-1] else -6} (pid: {700 + rank})", "  error_file: <N/A>"]
+    return lines
+
+
+WAITING = [stuck(rank, 9) for rank in range(11)]
+WARNED = "[rank11]:[W102 03:00:00.000000000 reducer.cpp:1400] Warning: find_unused_parameters=True was specified"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"job": WAITING + torchrun_summary(range(8, 12))},
+        {"job": WAITING + [f"1: {line}" for line in torchrun_summary(range(8, 12))]},
+        {"job": [WARNED, *WAITING]},
+        {"a": [WARNED], "b": WAITING},
+        {"a": WAITING[:8] + torchrun_summary(range(8)), "b": WAITING[8:] + torchrun_summary(range(8, 12))},
+    ],
+    ids=["summary", "labelled", "tag", "its own log", "two hosts"],
+)
+def test_a_silent_last_rank_is_named_if_any_line_shows_that_it_exists(logs, files):
+    fault = only_fault(logs(**files))
+    assert "No time-out comes from rank 11," in fault["evidence"] and "py-spy" in fault["fix"]
+
+
+@pytest.mark.parametrize(
+    "more", [[], torchrun_summary(range(8, 11)), ["LoRA rank : 16", "rank : 16"], [WARNED.replace("11", "63", 1)]]
+)
+def test_no_rank_is_blamed_where_all_waited_or_most_logs_are_missing(logs, more):
+    evidence = only_fault(logs(job=WAITING + more))["evidence"]
+    assert "No time-out comes" not in evidence and "If the job has other ranks" in evidence
+
+
 def test_an_unknown_death_gives_its_first_error(logs):
     fault = only_fault(logs(job=["step 1", "Traceback (most recent call last):", "KeyError: 'labels'", DIED]))
     assert fault["id"] == "job-failed" and "job:3: KeyError: 'labels'" in fault["evidence"]

@@ -72,6 +72,15 @@ TEST_F(Layout, WheelsOfTwoVersionsStayApart) {
             (Words{at(site + "cublas/include"), at(site + "cuda_runtime/include"), at(site + "cuda_nvcc/include")}));
 }
 
+TEST_F(Layout, NcclsWheelIsFoundForRunningThoughNothingBuildsWithIt) {
+  const std::string folder = "venv/lib/python3.12/site-packages/nvidia/nccl/lib";
+  library(folder + "/libnccl.so.2");
+  EXPECT_EQ(nccl_wheel_folders(cuda_places(search)), Paths{});
+  search.environment["VIRTUAL_ENV"] = at("venv");
+  EXPECT_EQ(nccl_wheel_folders(cuda_places(search)), Paths{at(folder)});
+  EXPECT_THROW(find({"nccl"}), Failure);
+}
+
 TEST_F(Layout, HpcSdkTakesLibrariesOfTheSameVersion) {
   const std::string sdk = "opt/nvidia/hpc_sdk/Linux_x86_64/24.5/";
   for (const auto& [name, version] : {std::pair<std::string, int>{"11.8", 11080}, {"12.4", 12040}}) {

@@ -22,6 +22,16 @@ bool names_exception(std::string_view text, std::size_t mark, bool after_traceba
   return (camel_case || bare) && (before.empty() || before.ends_with(']') || before.ends_with(')'));
 }
 
+/// By PyTorch's tag, or by torchrun's summary, which also lists the ranks that it had to end.
+std::optional<int> rank_in_job(const Line& line) {
+  if (line.text.starts_with("rank : ")) {
+    const auto entry = match(line.text, "rank : {d} (local_rank:");
+    if (entry) return entry->integer(0);
+  }
+  const auto tag = contains(line.prefix, "[rank") ? search(line.prefix, "[rank{d}]") : std::nullopt;
+  return tag ? std::optional(tag->integer(0)) : std::nullopt;
+}
+
 }  // namespace
 
 void LogReader::feed(const Line& line) {
@@ -42,6 +52,7 @@ void LogReader::feed(const Line& line) {
       sighting = {find_signature("fabric-unit-stopped"), Format::fabric_log};
   }
   if (!kind_ && (contains(line.prefix, "[rank") || contains(line.prefix, "pid="))) kind_ = Format::job_log;
+  highest_rank_ = std::max(highest_rank_, rank_in_job(line));
   if (sighting.signature == nullptr) return;
   if (sighting.signature->name == "python-exception" && !names_exception(line.text, sighting.at, has_traceback_))
     return;
@@ -95,6 +106,8 @@ void LogReader::finish() {
     by_format[entry.sighting.format].events.push_back(std::move(event));
   }
   if (auto progress = watchdog_.take(); !progress.empty()) by_format[Format::job_log].progress = std::move(progress);
+  const bool is_job_log = by_format.contains(Format::job_log) || (pieces_.empty() && kind_ == Format::job_log);
+  if (is_job_log && highest_rank_) by_format[Format::job_log].highest_rank = highest_rank_;
   if (by_format.empty() && pieces_.empty() && kind_) pieces_.add(Piece(*kind_));
   for (auto& [format, logs] : by_format) {
     std::ranges::sort(logs.events, {},

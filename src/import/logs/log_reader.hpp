@@ -32,6 +32,7 @@ class LogReader : public Parser {
   WatchdogReader watchdog_;
   std::set<std::string> gpus_;  ///< the addresses that the kernel gives to NVIDIA's driver
   std::optional<Format> kind_;
+  std::optional<int> highest_rank_;
   std::uint64_t lines_ = 0;
   std::uint64_t fabric_status_ends_ = 0;  ///< systemctl names a unit, and gives its state a few lines on
   bool after_last_error_ = false;

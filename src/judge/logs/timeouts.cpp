@@ -78,12 +78,19 @@ bool explain_mismatch(const Ranks& group, const RankProgress& first, Finding& fi
 }
 
 /// Only the default group is known to hold every rank up to the highest.
+bool needs_all_ranks(const RankProgress& rank) { return rank.group.value_or("0") == "0" && is_collective(rank); }
+
+/// The job's size, if NCCL logged it.
+std::optional<int> logged_size(const Report& report) {
+  return report.collective && report.collective->log ? report.collective->log->ranks : std::nullopt;
+}
+
 std::vector<int> silent_ranks(const Report& report, const Ranks& group, const RankProgress& first) {
-  if (first.group.value_or("0") != "0" || !is_collective(first)) return {};
+  if (!needs_all_ranks(first)) return {};
   const auto stuck = numbers_of(group, [](const RankProgress& rank) { return rank.stuck_at.has_value(); });
   const std::set waiting(stuck.begin(), stuck.end());
-  const int logged = report.collective && report.collective->log ? report.collective->log->ranks.value_or(0) : 0;
-  const int world = std::min(std::max(logged - 1, *waiting.rbegin()), 1 << 17) + 1;
+  const int named = report.logs->highest_rank.value_or(0);
+  const int world = std::min(std::max({logged_size(report).value_or(0) - 1, named, *waiting.rbegin()}), 1 << 17) + 1;
   std::vector<int> silent;
   for (int rank = 0; rank < world; ++rank) {
     if (!waiting.contains(rank)) silent.push_back(rank);
@@ -117,6 +124,8 @@ void explain_timeout(const Report& report, Finding& finding) {
   if (!silent.empty()) {
     finding.evidence += fmt::format(" No time-out comes from {}, which may never have joined it.", ranks_label(silent));
     finding.fix = look_at_the_rank;
+  } else if (needs_all_ranks(first) && !logged_size(report)) {
+    finding.evidence += " If the job has other ranks, and their logs have no time-out, look at those.";
   }
   if (*first.stuck_at > 1) return;
   finding.evidence += " It is the first collective, so the transport may never have worked.";
