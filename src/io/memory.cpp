@@ -201,8 +201,10 @@ Registration::Registration(const void* buffer, std::size_t size, const Settings&
 bool Registration::active() const noexcept { return state_ && state_->refusal.empty(); }
 
 const std::string& Registration::reason() const noexcept {
-  static const std::string moved = "it was moved from";
-  return state_ ? state_->refusal : moved;
+  struct Moved {
+    std::string reason = "it was moved from";
+  };
+  return state_ ? state_->refusal : io::per_process<Moved>().reason;
 }
 
 }  // namespace gpupath

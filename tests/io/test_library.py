@@ -1,6 +1,7 @@
 import os
 import subprocess
 
+import pytest
 from sim import machines
 
 
@@ -15,3 +16,10 @@ def test_the_library_on_two_simulated_gpus(build_dir, simulate, tmp_path):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert not list(tmp_path.iterdir()), "a file, such as cufile.log, was left behind"
+
+
+@pytest.mark.skipif(bool(os.environ.get("GPUPATH_SANITIZE")), reason="a sanitized library holds more than it uses")
+def test_no_static_is_initialised_under_a_lock_that_a_forked_child_could_inherit(build_dir):
+    symbols = subprocess.check_output(["readelf", "-WsC", build_dir / "libgpupath.so"], text=True).splitlines()
+    assert any("usable_cores" in line for line in symbols)
+    assert [line for line in symbols if "guard variable for gpupath::" in line and " TLS " not in line] == []

@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <limits>
 #include <sstream>
 #include "base/os/files.hpp"
@@ -96,8 +97,10 @@ CoreSet affinity_of(pid_t thread) {
 }  // namespace
 
 unsigned usable_cores() {
-  static const unsigned quota = core_quota().value_or(~0U);
-  return std::clamp(affinity_of(0).count(), 1U, quota);
+  // A static's initialiser holds a lock, which a child that was forked meanwhile would wait for in vain.
+  static constinit std::atomic<unsigned> quota{0};
+  if (quota == 0) quota = core_quota().value_or(~0U);
+  return std::clamp(affinity_of(0).count(), 1U, quota.load());
 }
 
 unsigned process_cores() { return affinity_of(getpid()).count(); }
