@@ -173,6 +173,8 @@ TEST_F(Faults, AForkedChildReadsIntoHostMemory) {
             {.compat_mode = cufile_works() ? CompatMode::off : CompatMode::on, .task_size = 64 * KiB});
   file.read(on_gpu.data(), content.size());
   std::fflush(nullptr);
+  // A child would inherit a sanitizer's own locks from a helper that is still starting.
+  if (std::getenv("GPUPATH_SANITIZE") != nullptr) usleep(500'000);
   const pid_t child = fork();
   if (child == 0) {
     alarm(20);

@@ -140,10 +140,12 @@ def test_other_threads_run_during_a_read(path):
 
 def test_it_imports_alone_survives_fork_and_exits_with_a_read_under_way(path):
     program = """if True:
-        import os, sys, gpupath
+        import os, sys, time, gpupath
         assert not {"numpy", "torch", "cupy"} & set(sys.modules) and "libcuda" not in open("/proc/self/maps").read()
         file = gpupath.File(sys.argv[1], task_size=8)
         future = file.pread(bytearray(300_000))
+        if os.environ.get("GPUPATH_SANITIZE"):  # whose own locks a child inherits from busy threads
+            future.get(), time.sleep(0.5)
         if os.fork() == 0:
             sys.exit(file.pread(bytearray(1000)).get() != 1000)
         assert os.wait()[1] == 0
