@@ -46,16 +46,16 @@ def _while_there_is_room(file: str, left: dict[str, int], device: str, page_cach
                     return
 
 
-def _weights(files: list[str], wanted: Callable[[str], bool] | None = None) -> Weights:
+def _weights(files: list[str], wanted: Callable[[str], bool] | None = None, page_cache: bool = True) -> Weights:
     """File by file, since an engine lets a later file repeat a name."""
     torch = importlib.import_module("torch")
     device = "cuda" if torch.version.cuda and torch.cuda.is_initialized() else "cpu"
     # Whether they fit the page cache is a question of them all.
-    fit = sum(map(os.path.getsize, files)) * 1.25 <= _native.free_memory()
+    page_cache = page_cache and sum(map(os.path.getsize, files)) * 1.25 <= _native.free_memory()
     for file in files:
         checkpoint = open_checkpoint(file)
         left = {name: checkpoint.describe(name)[2] for name in checkpoint.names() if wanted is None or wanted(name)}
-        yield from _while_there_is_room(file, left, device, fit)
+        yield from _while_there_is_room(file, left, device, page_cache)
         if left:
             warnings.warn(f"gpupath: too little {device} memory is free, so some tensors are only mapped", stacklevel=1)
             with importlib.import_module("safetensors").safe_open(file, "pt") as mapped:
@@ -108,8 +108,8 @@ def register_with_sglang() -> None:
         return
     hooks = importlib.import_module("sglang.srt.plugins.hook_registry")
 
-    def weights(_stock: Any, files: list[str], *_: Any, **__: Any) -> Any:
-        return _weights(sorted(files))
+    def weights(_stock: Any, files: list[str], *_: Any, drop_cache_after_load: bool = False, **__: Any) -> Any:
+        return _weights(files, page_cache=not drop_cache_after_load)
 
     for name in ("safetensors_weights_iterator", "buffered_multi_thread_safetensors_weights_iterator"):
         hooks.HookRegistry.register(f"sglang.srt.model_loader.loader.{name}", weights, hooks.HookType.AROUND)

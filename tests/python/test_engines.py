@@ -159,6 +159,7 @@ def test_sglangs_hook_waits_for_its_variable(folder, monkeypatch):
     monkeypatch.setenv("GPUPATH_SGLANG", "1")
     _engines.register_with_sglang()
     hooks.apply_hooks()
-    files = [f"{folder}/model-0000{i}-of-00002.safetensors" for i in (1, 2)]
+    files = [f"{folder}/model-0000{i}-of-00002.safetensors" for i in (2, 1)]
     found = read_by_us(loader.buffered_multi_thread_safetensors_weights_iterator(files, max_workers=8))
     assert all(torch.equal(found[name], tensor) for name, tensor in WEIGHTS.items())
+    assert list(found) == list(dict(stock(files, max_workers=8)))
