@@ -129,26 +129,6 @@ def test_vllm_reads_a_pickle_itself_and_that_is_said(loader, tmp_path):
         assert dict(loader._get_weights_iterator(loader.Source(str(tmp_path), None))).keys() == WEIGHTS.keys()
 
 
-GENERATE = """
-import sys, vllm
-model = vllm.LLM(sys.argv[1], load_format=sys.argv[2], enforce_eager=True, max_model_len=64, dtype="float32")
-(answer,) = model.generate(["The capital of France is"], vllm.SamplingParams(temperature=0, max_tokens=12, logprobs=1))
-print("ANSWER", list(answer.outputs[0].token_ids), answer.outputs[0].cumulative_logprob)
-"""
-
-
-@pytest.mark.skipif("GPUPATH_TEST_VLLM_MODEL" not in os.environ, reason="GPUPATH_TEST_VLLM_MODEL names no model")
-def test_vllm_finds_the_installed_plug_in_and_answers_as_with_its_own_loader():
-    def answer(form):
-        command = [sys.executable, "-c", GENERATE, os.environ["GPUPATH_TEST_VLLM_MODEL"], form]
-        done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-        print(done.stdout)
-        assert done.returncode == 0
-        return done.stdout.split("ANSWER")[1].splitlines()[0]
-
-    assert answer("gpupath") == answer("auto")
-
-
 def test_sglangs_hook_waits_for_its_variable(folder, monkeypatch):
     hooks = pytest.importorskip("sglang.srt.plugins.hook_registry").HookRegistry
     loader = pytest.importorskip("sglang.srt.model_loader.loader")
@@ -163,3 +143,38 @@ def test_sglangs_hook_waits_for_its_variable(folder, monkeypatch):
     found = read_by_us(loader.buffered_multi_thread_safetensors_weights_iterator(files, max_workers=8))
     assert all(torch.equal(found[name], tensor) for name, tensor in WEIGHTS.items())
     assert list(found) == list(dict(stock(files, max_workers=8)))
+
+
+VLLM = """
+import vllm
+form = "gpupath" if sys.argv[2] == "1" else "auto"
+model = vllm.LLM(sys.argv[1], load_format=form, enforce_eager=True, max_model_len=64, dtype="float32")
+(answer,) = model.generate(["The capital of France is"], vllm.SamplingParams(temperature=0, max_tokens=12, logprobs=1))
+print("ANSWER", list(answer.outputs[0].token_ids), answer.outputs[0].cumulative_logprob, flush=True)
+"""
+SGLANG = """
+os.environ["GPUPATH_SGLANG"] = sys.argv[2]
+import sglang, torch
+where = {} if torch.cuda.is_available() else {"device": "cpu", "disable_overlap_schedule": True}
+plain = {"attention_backend": "torch_native", "sampling_backend": "pytorch", "grammar_backend": "none"}
+model = sglang.Engine(model_path=sys.argv[1], max_total_tokens=256, context_length=64, **where, **plain)
+answer = model.generate("The capital of France is", {"temperature": 0, "max_new_tokens": 12}, return_logprob=True)
+print("ANSWER", answer["meta_info"]["output_token_logprobs"], flush=True)
+model.shutdown()
+"""
+
+
+@pytest.mark.skipif("GPUPATH_TEST_ENGINE_MODEL" not in os.environ, reason="GPUPATH_TEST_ENGINE_MODEL names no model")
+@pytest.mark.parametrize(("engine", "program"), [("vllm", VLLM), ("sglang", SGLANG)], ids=["vllm", "sglang"])
+def test_the_engine_finds_the_installed_plug_in_and_answers_as_with_its_own_loader(engine, program):
+    pytest.importorskip(engine)
+
+    def answer(by_us):
+        arguments = ["-c", "import os, sys" + program, os.environ["GPUPATH_TEST_ENGINE_MODEL"], str(int(by_us))]
+        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        # Their own readers show a progress bar.
+        assert (" shards: " not in done.stdout + done.stderr) == by_us
+        return done.stdout.split("ANSWER")[1].splitlines()[0]
+
+    assert answer(by_us=True) == answer(by_us=False)
