@@ -74,7 +74,7 @@ struct RankProgress {
 struct Logs {
   std::vector<LogEvent> events;
   std::vector<RankProgress> progress;  ///< in the order of the log
-  std::optional<int> highest_rank;     ///< that any line of the job names
+  std::optional<int> highest_rank;     ///< that any line of the job names, if above 0
 
   static void fields(auto& self, auto&& field) {
     field("events", self.events, Differ::adds_up);

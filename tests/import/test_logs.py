@@ -162,6 +162,12 @@ def test_no_rank_is_blamed_where_all_waited_or_most_logs_are_missing(logs, more)
     assert "No time-out comes" not in evidence and "If the job has other ranks" in evidence
 
 
+@pytest.mark.parametrize("space", ["\xa0", "  ", "\t"])
+def test_odd_spaces_in_one_ranks_tags_do_not_put_it_in_another_group(logs, space):
+    lines = [stuck(0, 9), stuck(1, 9), stuck(3, 9)]
+    assert only_fault(logs(job=[lines[0].replace(" ", space), *lines[1:]])) == only_fault(logs(job=lines))
+
+
 def test_an_unknown_death_gives_its_first_error(logs):
     fault = only_fault(logs(job=["step 1", "Traceback (most recent call last):", "KeyError: 'labels'", DIED]))
     assert fault["id"] == "job-failed" and "job:3: KeyError: 'labels'" in fault["evidence"]

@@ -107,7 +107,7 @@ void LogReader::finish() {
   }
   if (auto progress = watchdog_.take(); !progress.empty()) by_format[Format::job_log].progress = std::move(progress);
   const bool is_job_log = by_format.contains(Format::job_log) || (pieces_.empty() && kind_ == Format::job_log);
-  if (is_job_log && highest_rank_) by_format[Format::job_log].highest_rank = highest_rank_;
+  if (is_job_log && highest_rank_ > 0) by_format[Format::job_log].highest_rank = highest_rank_;
   if (by_format.empty() && pieces_.empty() && kind_) pieces_.add(Piece(*kind_));
   for (auto& [format, logs] : by_format) {
     std::ranges::sort(logs.events, {},

@@ -80,6 +80,7 @@ void LineSplitter::emit(std::string_view text, bool open, std::uint64_t number) 
   Line line{.raw = without_escapes(text, plain_), .open = open, .number = number};
   if (!continuing_) take_prefixes(line, *layout_);
   line.text = as_words(line.raw, clean_);
+  line.prefix = as_words(line.prefix, clean_prefix_);
   take_(line);
 }
 

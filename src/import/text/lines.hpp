@@ -19,7 +19,7 @@ struct Line {
   /// Its end may be missing: the input ends here, it reaches the file's margin, or it is so long that it comes in
   /// parts.
   bool open = false;
-  std::string_view prefix;  ///< what stands before `raw`
+  std::string_view prefix;  ///< what stands before `raw`, cleaned as `text` is
   std::string_view host;    ///< or task, by the prefix
   bool of_kernel = false;   ///< by the prefix
   std::uint64_t number = 0;
@@ -53,6 +53,7 @@ class LineSplitter {
   std::string pending_;
   std::string plain_;
   std::string clean_;
+  std::string clean_prefix_;
   bool after_return_ = false;
   bool continuing_ = false;
 };
