@@ -3,6 +3,18 @@
 #include "toolchain/find.hpp"
 
 namespace gpupath::cli {
+namespace {
+
+/// Empty where nothing could be built with NCCL, though running needs only the library.
+std::vector<std::string> nccl_of_a_toolkit(const toolchain::Search& search) {
+  try {
+    return find_packages({"nccl"}, search, {}).runtime_paths;
+  } catch (const Failure&) {
+    return {};
+  }
+}
+
+}  // namespace
 
 void LaunchOptions::describe(Usage& usage) {
   usage.option("--leader", "HOST[:PORT]", "Where the job's first process listens (default: as the launcher says)",
@@ -28,12 +40,7 @@ cluster::MemberSettings member_settings(const GpuOptions& gpus, bool on_host) {
 
 std::vector<std::string> nccl_folders() {
   const toolchain::Search search = toolchain::search_from_environment();
-  std::vector<std::string> folders;
-  try {
-    folders = find_packages({"nccl"}, search, {}).runtime_paths;
-  } catch (const Failure&) {
-    // Nothing could be built with it, but running needs only the library.
-  }
+  std::vector<std::string> folders = nccl_of_a_toolkit(search);
   auto places = toolchain::cuda_places(search);
   // A launcher may start the program of an environment that is not active.
   places.push_back({toolchain::real("/proc/self/exe").parent_path().parent_path()});
