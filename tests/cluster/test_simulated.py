@@ -85,9 +85,10 @@ def test_a_node_that_never_joins_is_named(network):
 def test_a_leader_that_wakes_after_its_deputy_took_over_writes_no_second_report(srun):
     job = srun(nodes(4), "network", *SMALL, "--all-pairs", "--timeout", "3s", "--format", "json")
     leader, *others = job.processes.values()
-    # A process starts its first worker for the order that also names the deputy.
+    # A process starts its first worker for the order that also names the deputy. Other children come earlier.
+    find_worker = ["pgrep", "-f", " --internal-worker$", "-P"]
     for process in others:
-        while process.poll() is None and subprocess.call(["pgrep", "-P", str(process.pid)]) != 0:
+        while process.poll() is None and subprocess.call([*find_worker, str(process.pid)]) != 0:
             time.sleep(0.01)
     leader.send_signal(signal.SIGSTOP)
     others[-1].wait(timeout=200)
