@@ -120,17 +120,21 @@ def _for_transformers() -> Patches:
     ]
 
 
-class _Mapped(dict[str, Any]):
-    """A file's tensors as diffusers maps them, which reads none yet. It may rename them."""
+class _StateDict(dict[str, Any]):
+    """Unlike a plain dict, it takes attributes."""
+
+
+class _Origins:
+    """Where the tensors come from that diffusers has mapped, and not read yet. It may rename them."""
 
     def __init__(self, tensors: dict[str, Any], path: Any) -> None:
-        super().__init__(tensors)
         self.path = path
-        self.origins = {id(tensor): (name, tensor) for name, tensor in tensors.items()}
+        # Holding a tensor keeps its id from being reused.
+        self.by_id = {id(tensor): (name, tensor) for name, tensor in tensors.items()}
 
 
 class _Streamed(dict[str, Any]):
-    """The same, where going through the items reads them."""
+    """Mapped tensors, where going through the items reads them."""
 
     takers: dict[str, Callable[[], Any]]
 
@@ -150,23 +154,29 @@ def _for_diffusers() -> Patches:
     def read(file: Any, disable_mmap: bool = False, map_location: Any = "cpu") -> Any:
         tensors = stock_read(file, disable_mmap=disable_mmap, map_location=map_location)
         is_mapped = not isinstance(file, dict) and str(file).endswith(".safetensors") and not disable_mmap
-        return _Mapped(tensors, file) if is_mapped and map_location == "cpu" else tensors
+        if not is_mapped or map_location != "cpu":
+            return tensors
+        # From 0.44 on the dict is of diffusers' own class, without which a LoRA loses its alpha.
+        marked: Any = _StateDict(tensors) if type(tensors) is dict else tensors
+        marked.gpupath_origins = _Origins(tensors, file)
+        return marked
 
     def fill(model: Any, tensors: Any, **more: Any) -> Any:
-        if not isinstance(tensors, _Mapped) or more.get("hf_quantizer") is not None:
+        origins = getattr(tensors, "gpupath_origins", None)
+        if origins is None or more.get("hf_quantizer") is not None:
             return stock_fill(model, tensors, **more)
-        checkpoint, wanted = open_checkpoint(tensors.path, plain_files=True), model.state_dict()
+        checkpoint, wanted = open_checkpoint(origins.path, plain_files=True), model.state_dict()
         with _Load() as load:
             streamed = _Streamed(tensors)
             streamed.takers = {
                 name: load.ask(
                     checkpoint,
-                    tensors.origins[id(tensor)][0],
+                    origins.by_id[id(tensor)][0],
                     device_of(name, more.get("device_map")),
                     more.get("dtype") or wanted[name].dtype,
                 )
                 for name, tensor in tensors.items()
-                if name in wanted and id(tensor) in tensors.origins
+                if name in wanted and id(tensor) in origins.by_id
             }
             return stock_fill(model, streamed, **more)
 
@@ -180,7 +190,7 @@ def _for_diffusers() -> Patches:
 # The first and the last version that are known.
 _LIBRARIES: dict[str, tuple[tuple[int, int], tuple[int, int], Callable[[], Patches]]] = {
     "transformers": ((5, 17), (5, 27), _for_transformers),
-    "diffusers": ((0, 43), (0, 43), _for_diffusers),
+    "diffusers": ((0, 43), (0, 44), _for_diffusers),
 }
 _lock = threading.Lock()
 _users = 0

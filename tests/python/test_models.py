@@ -184,6 +184,17 @@ def test_a_diffusers_model(tmp_path, device, most):
     both_ways(diffusers.UNet2DModel, tmp_path, **({"device_map": device} if device == "cuda" else {}))
 
 
+def test_a_lora_keeps_its_metadata(tmp_path):
+    pytest.importorskip("diffusers", minversion="0.44")
+    from diffusers.models import modeling_utils
+
+    reference.save_file({"lora_A": torch.ones(4)}, tmp_path / "lora.safetensors", {"alpha": "16"})
+    stock = modeling_utils.load_state_dict(str(tmp_path / "lora.safetensors"))
+    with gpupath.fast_loading():
+        ours = modeling_utils.load_state_dict(str(tmp_path / "lora.safetensors"))
+    assert (type(ours), ours.metadata, list(ours)) == (type(stock), {"alpha": "16"}, ["lora_A"])
+
+
 def test_an_unknown_version_gets_the_stock_path_and_one_warning(monkeypatch):
     modeling = pytest.importorskip("transformers.modeling_utils")
     stock = modeling.safe_open
