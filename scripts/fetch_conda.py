@@ -1,6 +1,7 @@
 """The part of fetch_conda.sh that solves and installs: fetch_conda.py CACHE PREFIX PACKAGE..."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -18,3 +19,5 @@ async def install(cache: Path, prefix: Path, packages: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))
+    # rattler's threads outlive the call, and can crash an interpreter that is shutting down.
+    os._exit(0)
