@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpupath VERSION 0.2.1 LANGUAGES C CXX
+project(gpupath VERSION 0.2.2 LANGUAGES C CXX
         DESCRIPTION "Is my data taking the fast path into and between my GPUs?")
 
 option(GPUPATH_TESTS "Build the tests and the simulated drivers" ${PROJECT_IS_TOP_LEVEL})

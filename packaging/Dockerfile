@@ -1,6 +1,6 @@
 # gpupath alone; the container runtime adds the driver. After make dist:
-#   docker build -f packaging/Dockerfile -t gpupath:0.2.1 dist
-#   docker run --rm --gpus all gpupath:0.2.1
+#   docker build -f packaging/Dockerfile -t gpupath:0.2.2 dist
+#   docker run --rm --gpus all gpupath:0.2.2
 # To add it to an image that has NCCL, which `network` needs, give that image as BASE.
 ARG BASE=debian:12-slim
 FROM $BASE

@@ -18,7 +18,7 @@ items:
           tolerations: [{ operator: Exists }]
           containers: &containers
             - name: health
-              image: gpupath:0.2.1
+              image: gpupath:0.2.2
               # This pod's own limits and devices say nothing of a job's, so the findings on those are left out.
               command:
                 - bash

@@ -9,13 +9,13 @@ CUdeviceptr on_device(const std::byte* buffer) { return reinterpret_cast<CUdevic
 
 }  // namespace
 
-Lane::Lane(OpenFile& file, nvidia::Context context, CUstream stream, std::size_t slot_bytes, bool sleeps)
-    : file_(file), context_(context), stream_(stream), slot_bytes_(slot_bytes), sleeps_(sleeps) {
+Lane::Lane(OpenFile& file, nvidia::Context context, Outbox* outbox, std::size_t slot_bytes, bool sleeps)
+    : file_(file), context_(context), outbox_(outbox), slot_bytes_(slot_bytes), sleeps_(sleeps) {
   if (context.handle != nullptr) current_.emplace(context);
 }
 
 Lane::~Lane() {
-  if (!settled_) context_.driver->stream_synchronize.unchecked(stream_);
+  if (!settled_) outbox_->abandon();
 }
 
 std::uint64_t Lane::read(const Piece& piece, bool directly) {
@@ -33,8 +33,7 @@ std::uint64_t Lane::read(const Piece& piece, bool directly) {
     calls +=
         file_.read(staged, directly ? round_up(needed, block_size) : needed, needed, chunk.offset - lead, directly);
     if (current_) {
-      context_.driver->copy_to_device(on_device(chunk.buffer), staged + lead, chunk.size, stream());
-      mark(slot);
+      post(slot, std::array{StagedCopy{chunk.buffer, staged + lead, chunk.size}});
     } else {
       std::memcpy(chunk.buffer, staged + lead, chunk.size);
     }
@@ -46,14 +45,9 @@ std::uint64_t Lane::read_together(std::span<const Part> parts) {
   Slot& slot = free_slot();
   std::byte* staged = staging_of(slot);
   // Parts that lie side by side on the GPU are moved together in the slot, and take one copy.
-  struct {
-    const Part* first = nullptr;
-    std::byte* from = nullptr;
-    std::size_t size = 0;
-  } copy;
-  const auto send = [&] {
-    if (copy.size > 0) context_.driver->copy_to_device(on_device(copy.first->buffer), copy.from, copy.size, stream());
-  };
+  std::vector<StagedCopy> copies;
+  const Part* leader = nullptr;
+  std::byte* filled = nullptr;
   std::uint64_t calls = 0;
   for (auto first = parts.begin(); first != parts.end();) {
     auto last = first;
@@ -64,20 +58,21 @@ std::uint64_t Lane::read_together(std::span<const Part> parts) {
       std::byte* const from = staged + (part.offset - first->offset);
       if (!current_) {
         std::memcpy(part.buffer, from, part.size);
-      } else if (copy.size > 0 && part.buffer == copy.first->buffer + copy.size &&
-                 copy.first->location.holds(part.buffer, part.size)) {
-        if (from != copy.from + copy.size) std::memmove(copy.from + copy.size, from, part.size);
-        copy.size += part.size;
+      } else if (leader != nullptr && part.buffer == leader->buffer + copies.back().size &&
+                 leader->location.holds(part.buffer, part.size)) {
+        if (from != filled) std::memmove(filled, from, part.size);
+        filled += part.size;
+        copies.back().size += part.size;
       } else {
-        send();
-        copy = {&part, from, part.size};
+        leader = &part;
+        filled = from + part.size;
+        copies.push_back({part.buffer, from, part.size});
       }
     }
     staged += size;
     first = last + 1;
   }
-  send();
-  if (current_) mark(slot);
+  if (current_) post(slot, copies);
   return calls;
 }
 
@@ -133,6 +128,7 @@ Lane::Slot& Lane::free_slot() {
 }
 
 void Lane::wait(Slot& slot) const {
+  if (const auto ticket = std::exchange(slot.ticket, {})) outbox_->send(*ticket);
   if (slot.busy) context_.driver->event_synchronize(slot.copied.get());
   slot.busy = false;
 }
@@ -140,15 +136,23 @@ void Lane::wait(Slot& slot) const {
 /// For work that is about to be queued.
 CUstream Lane::stream() {
   settled_ = false;
-  return stream_;
+  return outbox_->stream();
 }
 
-void Lane::mark(Slot& slot) {
+/// The event that frees the slot again.
+CUevent Lane::occupy(Slot& slot) const {
   if (!slot.copied) {
     slot.copied = nvidia::make_event(context_, CU_EVENT_DISABLE_TIMING | (sleeps_ ? CU_EVENT_BLOCKING_SYNC : 0));
   }
-  context_.driver->event_record(slot.copied.get(), stream_);
   slot.busy = true;
+  return slot.copied.get();
+}
+
+void Lane::mark(Slot& slot) { context_.driver->event_record(occupy(slot), stream()); }
+
+void Lane::post(Slot& slot, std::span<const StagedCopy> copies) {
+  settled_ = false;
+  slot.ticket = outbox_->post(copies, occupy(slot));
 }
 
 }  // namespace gpupath::io

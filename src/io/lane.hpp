@@ -6,6 +6,7 @@
 
 #include "io/memory.hpp"
 #include "io/open_file.hpp"
+#include "io/outbox.hpp"
 #include "io/staging.hpp"
 
 namespace gpupath::io {
@@ -21,14 +22,14 @@ inline std::optional<std::size_t> gap_to_read_through(const Part& one, const Par
 class Lane {
  public:
   /// A lane that has a core to itself spins while it waits for the GPU, which answers much sooner than sleeping.
-  Lane(OpenFile& file, nvidia::Context context, CUstream stream, std::size_t slot_bytes, bool sleeps);
+  /// One to host memory has no outbox.
+  Lane(OpenFile& file, nvidia::Context context, Outbox* outbox, std::size_t slot_bytes, bool sleeps);
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
   /// Waits for the copies, so that none outlives a failed transfer.
   ~Lane();
 
   CUcontext context() const { return context_.handle; }
-  std::size_t slot_bytes() const { return slot_bytes_; }
 
   std::uint64_t read(const Piece& piece, bool directly);
   /// Parts in the file's order, which fit one slot with the gaps that are read through.
@@ -42,6 +43,7 @@ class Lane {
   struct Slot {
     nvidia::Event copied;
     bool busy = false;
+    std::optional<Outbox::Ticket> ticket;
     os::Mapping window;  ///< of the file, for a mapped read
     nvidia::Pinned pinned;
   };
@@ -50,11 +52,13 @@ class Lane {
   Slot& free_slot();
   void wait(Slot& slot) const;
   CUstream stream();
+  CUevent occupy(Slot& slot) const;
   void mark(Slot& slot);
+  void post(Slot& slot, std::span<const StagedCopy> copies);
 
   OpenFile& file_;
   nvidia::Context context_;
-  CUstream stream_;
+  Outbox* outbox_;
   std::optional<nvidia::Current> current_;
   std::size_t slot_bytes_;
   bool sleeps_;

@@ -2,7 +2,6 @@
 // How many threads move bytes, and how much at a time.
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 
 #include "base/units.hpp"
@@ -21,14 +20,9 @@ constexpr std::uint64_t threads_worth_waking(std::uint64_t bytes) {
 /// What is staged in slots of this size is still in the core's cache when the GPU fetches it, and there is less to pin.
 inline constexpr std::size_t cached_slot = MiB;
 
-/// Slots that are larger still gain little on a quiet host, and lose on any other.
-inline constexpr std::size_t fast_slot = 2 * MiB;
-
-/// The link pauses for 3 µs after each copy, so cached slots leave PCIe 5 an eighth idle. A read that comes near that
-/// limit has memory bandwidth to spare, and gains by fast slots if enough is left to pay for pinning them.
-constexpr bool larger_slots_pay(std::uint64_t done, std::uint64_t left, std::chrono::duration<double> spent) {
-  constexpr double near_the_limit = 40e9;
-  return done >= 256 * MiB && left >= GiB && static_cast<double>(done) >= near_the_limit * spent.count();
+/// Whether filled slots go to the GPU now. Larger calls gain no more, and no thread should find its other slot waiting.
+constexpr bool is_worth_a_call(std::size_t slots, std::size_t bytes, unsigned threads) {
+  return bytes >= 4 * MiB || slots >= threads / 4;
 }
 
 /// Of a cold read through the page cache. The kernel reads ahead, and into large pages, only for a thread that goes on

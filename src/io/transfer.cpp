@@ -18,13 +18,18 @@ struct Workers {
   std::atomic<unsigned> count = 0;
 };
 
+void count_as_moved(const Piece& piece) {
+  std::uint64_t bytes = piece.size;
+  for (const Part& part : std::span(piece.part + 1, piece.part->followers)) bytes += part.size;
+  add_to_bytes_moved(bytes);
+}
+
 }  // namespace
 
 Receipt Transfer::run() {
   earlier_work_.wait();
   plan();
   if (parts_.empty()) return {.method = "buffered"};
-  start_ = std::chrono::steady_clock::now();
   per_process<Pool>().run_together([this] { work(); }, threads_);
   if (failure_) std::rethrow_exception(failure_);
   // A mapping reads as zeros where its last page has been cut off.
@@ -45,16 +50,6 @@ std::pair<std::uint64_t, std::uint64_t> Transfer::claim_pieces() {
   return {first, std::min(first + count, all)};
 }
 
-void Transfer::count_as_moved(const Piece& piece) {
-  std::uint64_t bytes = piece.size;
-  for (const Part& part : std::span(piece.part + 1, piece.part->followers)) bytes += part.size;
-  add_to_bytes_moved(bytes);
-  if (slot_when_fast_ <= slot_wanted_) return;
-  const std::uint64_t done = bytes_done_ += bytes;
-  if (larger_slots_pay(done, bytes_to_read_ - done, std::chrono::steady_clock::now() - start_))
-    slot_wanted_ = slot_when_fast_;
-}
-
 void Transfer::work() noexcept {
   auto& at_work = per_process<Workers>().count;
   ++at_work;
@@ -66,10 +61,10 @@ void Transfer::work() noexcept {
       if (index == end) break;
       const Piece piece = piece_at(index);
       const Location& location = piece.part->location;
-      const std::size_t slot = slot_size(slot_wanted_, threads_, location.on_gpu());
-      if (!lane || lane->context() != location.context.handle || lane->slot_bytes() != slot) {
+      if (!lane || lane->context() != location.context.handle) {
         if (lane) lane->finish();
-        lane.emplace(*file_, location.context, stream_in(location.context), slot, at_work > spare_cores_);
+        const std::size_t slot = slot_size(slot_wanted_, threads_, location.on_gpu());
+        lane.emplace(*file_, location.context, outbox_for(location), slot, at_work > spare_cores_);
       }
       move(piece, *lane, tally);
       count_as_moved(piece);
@@ -88,12 +83,10 @@ void Transfer::work() noexcept {
   --at_work;
 }
 
-CUstream Transfer::stream_in(nvidia::Context context) {
-  if (context.handle == nullptr) return nullptr;
+Outbox* Transfer::outbox_for(const Location& location) {
+  if (!location.on_gpu()) return nullptr;
   const std::scoped_lock lock(mutex_);
-  nvidia::Stream& stream = streams_[context.handle];
-  if (!stream) stream = nvidia::make_stream(context);
-  return stream.get();
+  return &outboxes_.try_emplace(location.context.handle, location.context, location.device, threads_).first->second;
 }
 
 void Transfer::move(const Piece& piece, Lane& lane, Tally& tally) {

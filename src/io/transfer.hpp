@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <exception>
 #include <span>
 #include <vector>
@@ -46,8 +45,7 @@ class Transfer {
   /// The next pieces for one thread, from the first to before the second; none if they are equal.
   std::pair<std::uint64_t, std::uint64_t> claim_pieces();
   void work() noexcept;
-  void count_as_moved(const Piece& piece);
-  CUstream stream_in(nvidia::Context context);
+  Outbox* outbox_for(const Location& location);
   void move(const Piece& piece, Lane& lane, Tally& tally);
   void move_task(const Piece& task, Lane& lane, Tally& tally);
   const char* why_not_cufile(const Part& part, bool cached) const;
@@ -62,12 +60,8 @@ class Transfer {
   std::uint64_t file_size_ = 0;
   std::optional<Residency> residency_;
   std::size_t piece_size_ = 0;
-  std::atomic<std::size_t> slot_wanted_ = 0;
-  std::size_t slot_when_fast_ = 0;
+  std::size_t slot_wanted_ = 0;
   bool reads_in_runs_ = false;
-  std::chrono::steady_clock::time_point start_;
-  std::uint64_t bytes_to_read_ = 0;
-  std::atomic<std::uint64_t> bytes_done_ = 0;
   std::vector<std::uint64_t> pieces_up_to_;  ///< for each part, the pieces in it and in those before
   unsigned threads_ = 1;
   unsigned spare_cores_ = 1;  ///< while no more threads than this are at work in the process, they may spin
@@ -77,9 +71,8 @@ class Transfer {
 
   std::atomic<bool> failed_ = false;
   std::mutex mutex_;
-  /// The threads share one on each GPU. They are made for each transfer, since the caller may destroy a context between
-  /// two.
-  std::map<CUcontext, nvidia::Stream> streams_;
+  /// They are made for each transfer, since the caller may destroy a context between two.
+  std::map<CUcontext, Outbox> outboxes_;
   std::exception_ptr failure_;
   Tally total_;
 };

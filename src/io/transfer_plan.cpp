@@ -103,11 +103,7 @@ void Transfer::plan() {
 
   slot_wanted_ = std::min(settings_.bounce_buffer_size, settings_.task_size);
   const bool is_tuned = settings_.bounce_buffer_size != Settings{}.bounce_buffer_size;
-  if (direction_ == Direction::read && needs_cores && !is_tuned) {
-    slot_when_fast_ = std::min(slot_wanted_.load(), fast_slot);
-    slot_wanted_ = std::min(slot_when_fast_, cached_slot);
-  }
-  bytes_to_read_ = bytes;
+  if (direction_ == Direction::read && needs_cores && !is_tuned) slot_wanted_ = std::min(slot_wanted_, cached_slot);
   reads_in_runs_ = !cached && settings_.read_method == ReadMethod::buffered;
   if (direction_ == Direction::read && settings_.read_method != ReadMethod::direct) bundle_small_parts();
 

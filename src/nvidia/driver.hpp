@@ -45,7 +45,15 @@ class CudaCall<CUresult(Arguments...)> {
 #define GPUPATH_CUDA_CALL(member, function) \
   ::gpupath::nvidia::CudaCall<decltype(::function)> member { library, GPUPATH_SYMBOL(function) }
 
-/// The CUDA driver, loaded and initialised. Every function here is in all drivers for CUDA 12 and later.
+/// CUmemcpyAttributes, which cuda.h lacks before 12.8, for a source that is read in the stream's order.
+struct CopyAttributes {
+  int source_order = 1;
+  CUmemLocation source_hint{};
+  CUmemLocation target_hint{};
+  unsigned flags = 1;  ///< beside the GPU's kernels, where that can be
+};
+
+/// The CUDA driver, loaded and initialised. Every CudaCall here is in all drivers for CUDA 12 and later.
 struct Driver {
   /// Throws Unavailable, or CudaError where there is a driver and it cannot start.
   Driver() { init(0); }
@@ -87,6 +95,10 @@ struct Driver {
   GPUPATH_CUDA_CALL(copy_on_device, cuMemcpyDtoDAsync);
   GPUPATH_CUDA_CALL(copy_peer, cuMemcpyPeerAsync);
   GPUPATH_CUDA_CALL(set_bytes, cuMemsetD8Async);
+  using CopyAll = CUresult(CUdeviceptr* to, CUdeviceptr* from, std::size_t* sizes, std::size_t count,
+                           CopyAttributes* attributes, std::size_t* starts, std::size_t attribute_count, CUstream);
+  /// Null before CUDA 13.
+  CopyAll* copy_batch = library.find<CopyAll>("cuMemcpyBatchAsync_v2");
 
   GPUPATH_CUDA_CALL(stream_create, cuStreamCreate);
   GPUPATH_CUDA_CALL(stream_destroy, cuStreamDestroy);

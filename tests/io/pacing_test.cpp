@@ -1,5 +1,3 @@
-#include "io/pacing.hpp"
-
 #include <map>
 #include <mutex>
 #include <thread>
@@ -8,16 +6,6 @@
 
 namespace gpupath::test {
 namespace {
-
-TEST(Pacing, SlotsGrowOnlyForAFastReadWithMuchLeft) {
-  const auto at = [](double rate, std::uint64_t done, std::uint64_t left) {
-    return io::larger_slots_pay(done, left, std::chrono::duration<double>(static_cast<double>(done) / rate));
-  };
-  EXPECT_TRUE(at(46e9, GiB, 3 * GiB));
-  EXPECT_FALSE(at(35e9, GiB, 3 * GiB));
-  EXPECT_FALSE(at(46e9, 32 * MiB, 3 * GiB));
-  EXPECT_FALSE(at(46e9, 3 * GiB, 100 * MiB));
-}
 
 TEST(Pacing, ThreadsOfAColdReadThroughTheCacheGoOnWhereTheyLeftOff) {
   constexpr std::size_t task = 256 * KiB;

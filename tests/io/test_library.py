@@ -18,6 +18,12 @@ def test_the_library_on_two_simulated_gpus(build_dir, simulate, tmp_path):
     assert not list(tmp_path.iterdir()), "a file, such as cufile.log, was left behind"
 
 
+def test_copies_go_one_by_one_where_a_batch_would_fault(build_dir, simulate, tmp_path):
+    command = [build_dir / "tests/io/test_io", "--gtest_filter=ManyThreads.*"]
+    output = subprocess.check_output(command, env={**os.environ, **simulate(machines.wsl2())}, cwd=tmp_path, text=True)
+    assert "[  PASSED  ] 2 tests" in output
+
+
 @pytest.mark.skipif(bool(os.environ.get("GPUPATH_SANITIZE")), reason="a sanitized library holds more than it uses")
 def test_no_static_is_initialised_under_a_lock_that_a_forked_child_could_inherit(build_dir):
     symbols = subprocess.check_output(["readelf", "-WsC", build_dir / "libgpupath.so"], text=True).splitlines()

@@ -128,4 +128,5 @@ def wsl2():
     machine = flat_vm(1)
     machine.gpus[0].name = "NVIDIA GeForce RTX 4090 (simulated)"
     machine.files["proc/sys/kernel/osrelease"] = "6.6.87.2-microsoft-standard-WSL2"
+    machine.settings["gpu_takes_host_pointers"] = False
     return machine

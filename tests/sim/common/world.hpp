@@ -182,6 +182,7 @@ struct World {
   std::vector<Card> cards;  ///< in nvidia-smi's order
   bool nvswitch = false;
   bool confidential = false;
+  bool gpu_takes_host_pointers = true;
   int cuda_error = 0;    ///< what cuInit returns
   int module_error = 0;  ///< what loading kernels returns
   Fault nvml_fault = Fault::none;
@@ -194,6 +195,7 @@ struct World {
     field("cards", self.cards);
     field("nvswitch", self.nvswitch);
     field("confidential", self.confidential);
+    field("gpu_takes_host_pointers", self.gpu_takes_host_pointers);
     field("cuda_error", self.cuda_error);
     field("module_error", self.module_error);
     field("nvml_fault", self.nvml_fault);

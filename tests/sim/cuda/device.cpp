@@ -175,6 +175,9 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
     case CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED: *value = 1; break;
+    case CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM:
+      *value = world().gpu_takes_host_pointers ? 1 : 0;
+      break;
     case CU_DEVICE_ATTRIBUTE_INTEGRATED: *value = card_at(device).integrated ? 1 : 0; break;
     default: *value = 0;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "nvidia/driver.hpp"
 #include "sim/cuda/state.hpp"
 
 using namespace gpupath::sim;
@@ -196,6 +197,26 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstr
   return queue_copy(pointer(to), from, bytes, declined(way_between(nullptr, current()), "from_host", bytes), stream,
                     !block_at(from, bytes));
 }
+
+#if CUDA_VERSION >= 13000
+using gpupath::nvidia::CopyAttributes;
+static_assert(sizeof(CopyAttributes) == sizeof(CUmemcpyAttributes) &&
+              offsetof(CopyAttributes, flags) == offsetof(CUmemcpyAttributes, flags) &&
+              CopyAttributes{}.source_order == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM &&
+              CopyAttributes{}.flags == CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE);
+
+CUresult cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
+                            CUmemcpyAttributes* attributes, size_t* starts, size_t attribute_count, CUstream stream) {
+  require(stream != nullptr && stream != CU_STREAM_LEGACY, "a batch of copies on the default stream");
+  require(count > 0 && attribute_count == 1 && starts[0] == 0 &&
+              attributes->srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
+          "a batch of copies whose attributes are not simulated");
+  require(world().gpu_takes_host_pointers, "a batch of copies from memory that has another address on the GPU");
+  // A batch has no order.
+  for (std::size_t i = count; i-- > 0;) cuMemcpyHtoDAsync(to[i], pointer(from[i]), sizes[i], stream);
+  return CUDA_SUCCESS;
+}
+#endif
 
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   require(device_owner(from, bytes) == current(), "a copy to the host from another context's memory");
