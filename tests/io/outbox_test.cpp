@@ -70,6 +70,18 @@ TEST_F(Outbox, WhatWasAbandonedIsNeverCopied) {
   EXPECT_EQ(arrived(), 0U);
 }
 
+TEST(CopyBatch, TakesMemoryThatCouldNotBePinned) {
+  const nvidia::Current current(gpu());
+  const Bytes content = random_bytes(2 * MiB);
+  const Buffer buffer(0, content.size());
+  const nvidia::Stream stream = nvidia::make_stream(gpu());
+  nvidia::CopyBatch batch(*gpu().driver, 0);
+  for (const std::size_t at : {MiB, 0 * MiB}) batch.add(buffer.data() + at, &content[at], MiB);
+  batch.send(stream.get());
+  gpu().driver->stream_synchronize(stream.get());
+  EXPECT_TRUE(buffer.content() == content);
+}
+
 TEST(ManyThreads, EveryByteArrivesHoweverTheSlotsFallIntoCalls) {
   const Bytes content = random_bytes(3 * MiB + 99);
   const TempFile source(content);

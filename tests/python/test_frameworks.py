@@ -1,6 +1,8 @@
 """PyTorch on the CPU where it is installed, and PyTorch and CuPy on a GPU where there is one."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -92,3 +94,30 @@ def test_cupys_arrays_streams_and_pools(file, tmp_path):
     reference.save_file(tensors, tmp_path / "model.safetensors")
     arrays = gpupath.load_safetensors(tmp_path, framework="cupy")
     assert all((arrays[name].get() == tensor.numpy()).all() for name, tensor in tensors.items())
+
+
+READ_INTO_A_GROWN_SEGMENT = """
+import sys, numpy, torch, gpupath
+content = numpy.fromfile(sys.argv[1], "uint8")
+tensor = torch.zeros(content.size, dtype=torch.uint8, device="cuda")
+assert torch.cuda.memory_snapshot()[0]["is_expandable"]
+gpupath.File(sys.argv[1]).read(tensor)
+assert numpy.array_equal(tensor.cpu().numpy(), content)
+"""
+
+
+@needs_gpu
+def test_a_read_by_many_threads_reaches_every_kind_of_gpu_memory(tmp_path):
+    cupy = pytest.importorskip("cupy")
+    content = os.urandom((100 << 20) + 7)
+    (tmp_path / "large").write_bytes(content)
+    for allocate in (cupy.cuda.alloc, cupy.cuda.malloc_async, cupy.cuda.malloc_managed):
+        array = cupy.ndarray(len(content), "uint8", allocate(len(content)))
+        array.fill(1)
+        gpupath.File(tmp_path / "large").read(array)
+        is_equal = array.get().tobytes() == content
+        assert is_equal, allocate
+    variables = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True", "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.check_call(
+        [sys.executable, "-c", READ_INTO_A_GROWN_SEGMENT, tmp_path / "large"], env=os.environ | variables
+    )
