@@ -82,6 +82,11 @@ ci)
   for list in scripts/requirements-*.txt; do pip_install -r "$list"; done
   unpack_promtool
   scripts/fetch_conda.sh "$deps" lint-tools actionlint=1.7
+  # The tracer reads each Python's own structures.
+  for version in 3.10 3.12; do scripts/fetch_conda.sh "$deps" "python-$version" "python=$version"; done
+  for build in 3.13 3.14 3.14t 3.15; do
+    scripts/fetch_conda.sh "$deps" "python-$build" "python ${build%t}.* *_cp${build/./}"
+  done
   ;;
 dist)
   install_packages scripts/packages/dist.txt

@@ -9,11 +9,13 @@
 #include <cstring>
 #include <string_view>
 
+#include "trace/python_layout.hpp"
+
 namespace gpupath::trace::python {
 
 struct Thread {
   std::uint64_t state;  ///< the address of its PyThreadState; 0 if it has none
-  int minor_version;
+  Build build;
 };
 
 struct Place {
@@ -22,20 +24,6 @@ struct Place {
   bool in_data_loader;
   bool warming_up;  ///< it imports or compiles
 };
-
-/// Offsets in CPython's structures, from each version's headers.
-struct Layout {
-  int frame, frame_within;  ///< in the thread's state, and if not negative, in what that points to
-  int caller, code, instruction;
-  int first_line, file, lines, instructions;
-  int ascii_text, wide_text;
-};
-inline constexpr int oldest_minor_version = 10;
-inline constexpr std::array<Layout, 5> layouts{{{24, -1, 24, 32, 96, 40, 104, 120, 0, 48, 72},
-                                                {56, 8, 48, 32, 56, 72, 112, 136, 184, 48, 72},
-                                                {56, 0, 8, 0, 56, 68, 112, 136, 192, 40, 56},
-                                                {72, -1, 8, 0, 56, 68, 112, 136, 200, 40, 56},
-                                                {72, -1, 8, 0, 56, 68, 112, 136, 208, 40, 56}}};
 
 /// `Memory` is called as bool(address, into, size).
 template <class Memory>
@@ -90,15 +78,17 @@ class Reader {
       std::uint64_t length, hash;
       std::uint32_t flags;
     } head{};
-    constexpr std::uint32_t compact = 0x20;
-    constexpr std::uint32_t ascii = 0x40;
-    if (!memory_(text + 16, &head, sizeof head) || (head.flags & compact) == 0) return;
-    if ((head.flags & ascii) != 0) {
+    constexpr std::uint32_t compact = 8;
+    constexpr std::uint32_t ascii = 16;
+    if (!memory_(text + layout_.header(), &head, sizeof head)) return;
+    const std::uint32_t flags = head.flags >> layout_.text_kind;
+    if ((flags & compact) == 0) return;
+    if ((flags & ascii) != 0) {
       const std::uint64_t kept = std::min<std::uint64_t>(head.length, Size - 1);
       if (!memory_(text + layout_.ascii_text + head.length - kept, into.data(), kept)) into[0] = '\0';
       return;
     }
-    const std::size_t width = std::min(head.flags >> 2U & 7U, 4U);
+    const std::size_t width = std::min(flags & 7U, 4U);
     const std::uint64_t kept = std::min<std::uint64_t>(head.length, (Size - 1) / (width == 1 ? 2 : width == 2 ? 3 : 4));
     std::array<unsigned char, Size> units{};
     if (!memory_(text + layout_.wide_text + (head.length - kept) * width, units.data(), kept * width)) return;
@@ -117,8 +107,8 @@ class Reader {
    public:
     Bytes(const Reader& reader, std::uint64_t object)
         : memory_(reader.memory_),
-          start_(object + 32),
-          size_(std::min<std::uint64_t>(reader.word(object + 16), most)) {}
+          start_(object + reader.layout_.header() + 16),
+          size_(std::min<std::uint64_t>(reader.word(object + reader.layout_.header()), most)) {}
 
     bool ended() const { return next_ >= size_; }
     unsigned take() {
@@ -144,6 +134,13 @@ class Reader {
     std::array<unsigned char, 256> part_{};
   };
 
+  std::uint64_t instructions_of(std::uint64_t frame) const {
+    const std::uint64_t code = code_of(frame);
+    if (layout_.copies == 0) return code + layout_.instructions;
+    // The list starts with its length.
+    return word(word(code + layout_.copies) + 8 * (std::uint64_t{1} + word<std::uint32_t>(frame + layout_.copy)));
+  }
+
   int line_of(std::uint64_t frame) const {
     const std::uint64_t code = code_of(frame);
     Bytes table(*this, word(code + layout_.lines));
@@ -151,7 +148,7 @@ class Reader {
     const std::int64_t line =
         layout_.instructions == 0
             ? first + lines_by_pairs(table, std::int64_t{2} * word<int>(frame + layout_.instruction))
-            : first + lines_by_locations(table, word(frame + layout_.instruction) - code - layout_.instructions);
+            : first + lines_by_locations(table, word(frame + layout_.instruction) - instructions_of(frame));
     return static_cast<int>(line);
   }
 
@@ -191,9 +188,9 @@ class Reader {
 
 template <class Memory>
 Place place_of(const Thread& thread, const Memory& memory) {
-  const std::size_t index = static_cast<unsigned>(thread.minor_version) - oldest_minor_version;
-  if (thread.state == 0 || index >= layouts.size()) return {};
-  return Reader(memory, layouts[index]).place_of(thread.state);
+  const Layout* layout = layout_of(thread.build);
+  if (thread.state == 0 || layout == nullptr) return {};
+  return Reader(memory, *layout).place_of(thread.state);
 }
 
 }  // namespace gpupath::trace::python

@@ -51,7 +51,7 @@ TEST(PythonStack, AnyMemoryGivesATerminatedName) {
     return random() % 50 != 0;
   };
   for (int round = 0; round < 200; ++round)
-    EXPECT_EQ(python::place_of({random() | 1U, 9 + round % 7}, noise).file.back(), '\0');
+    EXPECT_EQ(python::place_of({random() | 1U, {9 + round % 8, round % 3 == 0}}, noise).file.back(), '\0');
 }
 
 }  // namespace

@@ -46,6 +46,22 @@ class Run : public testing::Test {
   std::uint32_t calls = 0;
 };
 
+TEST_F(Run, APythonThatIsNotKnownIsNamed) {
+  ledger.locate(gpu_process, Located{.python = {1, {15, true}}}, "train.py:3");
+  ledger.locate(gpu_process, Located{.python = {0, {98, false}}}, "main");
+  ledger.locate(gpu_process, Located{.python = {1, {99, false}}}, "main");
+  const Trace trace = finish();
+  ASSERT_EQ(trace.gaps.size(), 1);
+  EXPECT_TRUE(trace.gaps[0].why.ends_with("Python 3.99"));
+}
+
+TEST_F(Run, CollectivesThatAreLeftOutAreSaidToBe) {
+  for (int pid = 100; pid < 1200; ++pid) ledger.add(pid, CollectiveRan{1, MiB, ms, 1, 0, 2, 1, 0});
+  const Trace trace = finish();
+  ASSERT_EQ(trace.gaps.size(), 1);
+  EXPECT_EQ(trace.gaps[0].what, "some collectives");
+}
+
 TEST_F(Run, ACopyBetweenKernelsIsWaitedFor) {
   for (int step = 0; step < 100; ++step) {
     const Span span = pass(20 * ms);

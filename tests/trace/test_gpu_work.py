@@ -20,9 +20,9 @@ batch = ctypes.create_string_buffer(b"x" * 4096); MIB = 1 << 20
 
 @pytest.fixture
 def run(trace, tmp_path):
-    def run(program, **more):
+    def run(program, python=sys.executable, **more):
         (tmp_path / "train.py").write_text(START + textwrap.dedent(program).lstrip("\n"))
-        return trace(sys.executable, "train.py", **more)
+        return trace(python, "train.py", **more)
 
     return run
 
@@ -76,11 +76,12 @@ class TestOnTwoSockets:
         assert all(row["expected"]["low"] > 0 for row in report["traces"][0]["copies"])
 
 
-def test_a_starved_gpu_is_named_with_the_line_that_it_waits_for(run):
-    _, report = run("""
+def test_a_starved_gpu_is_named_with_the_line_that_it_waits_for(run, python):
+    program = """
         for _ in range(40):
             time.sleep(0.04)
-            gpu.pretend_kernel(b"step", 2000)""")
+            gpu.pretend_kernel(b"step", 2000)"""
+    _, report = run(program, python)
     assert (first_loss(report)["kind"], first_loss(report)["site"]) == ("idle_gpu", "train.py:5")
     assert "slept at train.py:5" in report["findings"][0]["evidence"]
 

@@ -1,15 +1,12 @@
 """Reads and mappings of real files, by a real Python."""
 
 import os
-import shutil
-import subprocess
 import sys
 import textwrap
 
 import pytest
 
 SIZE = 32 << 20
-PYTHONS = [sys.executable, *filter(None, (shutil.which(f"python3.{minor}") for minor in range(10, 15)))]
 
 
 @pytest.fixture
@@ -30,15 +27,28 @@ def run(trace, tmp_path, keep_cached):
     return run
 
 
-@pytest.mark.parametrize("python", PYTHONS)
 @pytest.mark.parametrize("name", ["load.py", "données.py", "读取.py", "🙂 load.py"])
 def test_a_read_is_named_by_the_users_line_and_not_a_librarys(run, name, python):
-    if subprocess.run([python, "-c", ""], capture_output=True).returncode != 0:
-        pytest.skip(f"{python} does not start")
     filler = "    x = [n for n in range(2)\n         if n]\n" * 300
     program = f"import pathlib\ndef load():\n{filler}    return pathlib.Path('weights.bin').read_bytes()\nload()\n"
     _, _, (row,) = run(program, name, python)
     assert (row["bytes"], row["drive_bytes"], row["sites"][0]["place"]) == (SIZE, 0, f"{name}:604")
+
+
+def test_a_threads_line_is_its_own(run, python):
+    """Without the interpreter's lock, each thread runs its own copy of the instructions."""
+    program = """
+        import threading
+        def load():
+            sum(n for n in range(1000))
+            open("weights.bin", "rb").read()
+            time.sleep(0)
+        thread = threading.Thread(target=load)
+        thread.start()
+        thread.join()"""
+    _, report, (row,) = run(program, python=python)
+    assert row["sites"][0]["place"] == "load.py:5"
+    assert "Python's lines" not in [gap["what"] for gap in report["not_checked"]]
 
 
 def test_of_a_partly_cached_file_the_kernels_count_came_from_the_drive(run):

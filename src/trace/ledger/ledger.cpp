@@ -45,6 +45,8 @@ void Ledger::add(int pid, const Told& told) {
 }
 
 void Ledger::locate(int pid, const Located& located, const std::string& place) {
+  if (const auto& [state, build] = located.python; state != 0 && python::layout_of(build) == nullptr)
+    add_gap("Python's lines", fmt::format("this gpupath cannot read the stack of Python 3.{}", build.minor_version));
   if (located.during == Located::During::read) reads_.locate(located.subject, place, located.weight);
   if (located.during == Located::During::copy)
     copies_.locate(known(pid), static_cast<std::uint32_t>(located.subject), place, located.weight);
@@ -92,7 +94,11 @@ void Ledger::close(int pid, Process& process) {
   for (RankSeries& series : process.collectives.rows()) {
     series.process = name;
     if (use.nccl > 0) series.exposed_share = static_cast<double>(use.nccl_alone) / static_cast<double>(use.nccl);
-    if (trace_.series.size() < most_series) trace_.series.push_back(std::move(series));
+    if (trace_.series.size() == most_series) {
+      add_gap("some collectives", "the processes have too many communicators");
+      break;
+    }
+    trace_.series.push_back(std::move(series));
   }
   const auto has = [&](Status status) { return process.statuses.contains(status); };
   if (has(Status::nccl_asked) && !has(Status::nccl_watching) && !has(Status::nccl_yielded))

@@ -22,7 +22,7 @@ namespace {
 std::atomic<Channel*> channel{nullptr};
 std::atomic<int> own_pid{0};
 GPUPATH_PER_THREAD int own_thread = 0;
-int python_version = 0;
+python::Build python_build{};
 
 void introduce() {
   own_pid = getpid();
@@ -30,11 +30,10 @@ void introduce() {
   if (phase() != Phase::ended) send(Started{getppid()});
 }
 
-/// A build without the interpreter's lock has other structures.
-int readable_python_version() {
+python::Build own_python_build() {
   const char* text = Py_GetVersion != nullptr && PyGILState_GetThisThreadState != nullptr ? Py_GetVersion() : "";
-  if (std::strncmp(text, "3.", 2) != 0 || std::strstr(text, "free-threading") != nullptr) return 0;
-  return static_cast<int>(std::strtol(text + 2, nullptr, 10));
+  if (std::strncmp(text, "3.", 2) != 0) return {};
+  return {static_cast<int>(std::strtol(text + 2, nullptr, 10)), std::strstr(text, "free-threading") != nullptr};
 }
 
 /// By system calls, which no wrapper sees and no thread is cancelled in.
@@ -61,7 +60,7 @@ void attach(const char* path) {
   close(file);
   if (memory == MAP_FAILED) return;
   madvise(memory, sizeof(Channel), MADV_DONTDUMP);
-  python_version = readable_python_version();
+  python_build = own_python_build();
   channel = static_cast<Channel*>(memory);
   pthread_atfork(nullptr, nullptr, introduce);
   introduce();
@@ -103,8 +102,8 @@ void Locator::locate(Located::During during, std::uint64_t subject, const void* 
   located.thread = thread_id();
   located.subject = subject;
   located.weight = spent_;
-  if (python_version != 0) {
-    located.python = {reinterpret_cast<std::uint64_t>(PyGILState_GetThisThreadState()), python_version};
+  if (python_build.minor_version != 0) {
+    located.python = {reinterpret_cast<std::uint64_t>(PyGILState_GetThisThreadState()), python_build};
     located.place = python_place(located.python);
   }
   located.return_addresses[0] = reinterpret_cast<std::uint64_t>(caller);

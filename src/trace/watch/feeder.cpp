@@ -11,7 +11,7 @@ void Feeder::meet(const Located& located, const std::string& place) {
   if (thread_ == 0) {
     thread_ = located.thread;
     python_ = located.python;
-    if (python_.state != 0) memory_ = open_process_file(pid_, "mem");
+    if (python_.state != 0 && python::layout_of(python_.build) != nullptr) memory_ = open_process_file(pid_, "mem");
   }
   if (located.thread == thread_ && !place.empty()) last_call_ = place;
 }
