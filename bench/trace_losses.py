@@ -34,6 +34,7 @@ CAUSES = {
     "torch.load": ("torch_load", "file_read"),
     "loader": ("slow_loader", "idle_gpu"),
     "late": ("late_rank", "late_rank"),
+    "turns": ("late_in_turns", "late_rank"),
 }
 
 

@@ -119,7 +119,7 @@ def large_loader(options: argparse.Namespace) -> Work:
     return loading(torch.utils.data.DataLoader(samples, 128, num_workers=8, pin_memory=options.fixed), 224)
 
 
-def late_rank(options: argparse.Namespace) -> Work:
+def two_ranks(options: argparse.Namespace, late_in: Callable[[int], int]) -> Work:
     """Under torchrun. The ranks pose as hosts, since NCCL lets no two on one host share a GPU."""
     rank = int(os.environ["RANK"])
     os.environ.update(NCCL_HOSTID=f"rank{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_NET="Socket", NCCL_NVLS_ENABLE="0")
@@ -128,13 +128,21 @@ def late_rank(options: argparse.Namespace) -> Work:
     torch.distributed.all_reduce(gradient)
 
     def work() -> None:
-        for _ in range(int(60 * options.steps)):
-            if rank == 1 and not options.fixed:
+        for step in range(int(60 * options.steps)):
+            if rank == late_in(step) and not options.fixed:
                 time.sleep(0.03)
             torch.distributed.all_reduce(gradient.mul_(0.5))
             torch.cuda.synchronize()
 
     return work
+
+
+def late_rank(options: argparse.Namespace) -> Work:
+    return two_ranks(options, lambda _: 1)
+
+
+def late_in_turns(options: argparse.Namespace) -> Work:
+    return two_ranks(options, lambda step: step % 2)
 
 
 def make_model(options: argparse.Namespace) -> Work:
@@ -177,6 +185,7 @@ PROGRAMS = [
     slow_loader,
     large_loader,
     late_rank,
+    late_in_turns,
     make_model,
     from_pretrained,
     torch_load,

@@ -268,8 +268,8 @@ constexpr Rule rules[] = {
     {"gpu-starved", gpu_starved, Area::trace, Owner::user,
      "After its warm-up, its GPU keeps waiting a millisecond or more for the host", large_loss,
      "prepare the data ahead of the step that needs it, in other processes"},
-    {"rank-late", rank_late, Area::trace, Owner::user, "Its other ranks keep waiting for one, in collectives",
-     large_loss,
+    {"rank-late", rank_late, Area::trace, Owner::user,
+     "Its other ranks keep waiting for one in collectives, the same one or each in turn", large_loss,
      "give that rank no more work than the others; if it has none, run gpupath health on its host, since a throttled "
      "GPU is late too"},
     {"file-skipped", file_skipped, Area::capture, Owner::user, "A file was not read, while others were",

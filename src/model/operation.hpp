@@ -24,6 +24,11 @@ constexpr bool is_shared_out(Operation operation) {
          operation == Operation::alltoall;
 }
 
+/// In the others, the root or a sender can leave early.
+constexpr bool ends_together(Operation operation) {
+  return operation == Operation::all_reduce || is_shared_out(operation);
+}
+
 /// Bus bandwidth over algorithm bandwidth, which is also how many buffers pass a rank's link.
 constexpr double bus_factor_of(Operation operation, int ranks) {
   const double others = 1 - 1.0 / std::max(ranks, 1);

@@ -135,7 +135,9 @@ struct SizeClass {
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
   double seconds = 0;
-  double quick_bytes_per_second = 0;  ///< a quarter of them were as fast, having waited little for other ranks
+  /// One in as many as there are ranks was as fast, and one in four at most. Some rank comes last that often, and
+  /// waits for nobody then.
+  double quick_bytes_per_second = 0;
 
   static void fields(auto& self, auto&& field) {
     field("count", self.count);
@@ -160,6 +162,9 @@ struct RankSeries {
   std::uint64_t first_stretch = 0;
   std::vector<std::uint64_t> counts;
   std::vector<double> seconds;
+  /// A few sequence numbers, which every rank picks alike, and the time of each.
+  std::optional<std::vector<std::uint64_t>> sampled;
+  std::optional<std::vector<double>> sampled_seconds;
   std::optional<double> exposed_share;  ///< of NCCL's kernels, beside which no other ran
 
   static void fields(auto& self, auto&& field) {
@@ -174,6 +179,8 @@ struct RankSeries {
     field("first_stretch", self.first_stretch);
     field("counts", self.counts);
     field("seconds", self.seconds);
+    field("sampled", self.sampled);
+    field("sampled_seconds", self.sampled_seconds);
     field("exposed_share", self.exposed_share);
   }
 };

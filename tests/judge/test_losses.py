@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from judge.cases import node
 from judge.cases.trace import GB, copies, idle, reads, series, traced
 
 
@@ -115,6 +116,40 @@ def test_hosts_are_joined_by_sequence_number_though_their_windows_differ(explain
     assert (finding["id"], finding["subjects"][0], losses(result)[0]["site"]) == ("rank-late", "node-b", "train.py:12")
     assert finding["seconds_lost"] == pytest.approx(64 * 0.05) and "rank 3" in finding["evidence"]
     assert "the ranks on other hosts" not in [gap["what"] for gap in result.report["not_checked"]]
+
+
+def in_turns(rank, **more):
+    """Each of two ranks waits 40 ms in every second call."""
+    times = [0.054 if number % 2 == rank else 0.014 for number in range(64)]
+    return series(rank, 0.034, sampled=list(range(64)), sampled_seconds=times, **more)
+
+
+@pytest.mark.parametrize(
+    ("paused", "found", "site"),
+    [(0.1, ["rank-late"], None), (2.5, ["rank-late"], "train.py:12"), (6, ["gpu-starved", "rank-late"], None)],
+)
+def test_pauses_explain_ranks_in_turn_only_if_they_come_to_about_the_waits(explain, paused, found, site):
+    pauses = [idle(paused, process=f"python3[{7 + rank}]") for rank in (0, 1)]
+    result = explain(traced(series=[in_turns(0), in_turns(1)], idle=pauses))
+    (late,) = [loss for loss in losses(result) if loss["kind"] == "late_rank"]
+    assert (sorted(result.findings("warn")), late.get("site")) == (found, site)
+    assert late["seconds_lost"] == pytest.approx(128 * 0.04)
+
+
+def test_ranks_in_turn_blame_no_host(explain):
+    hosts = [traced(host=f"node-{rank}", series=[in_turns(rank, nodes=2)]) for rank in (0, 1)]
+    finding = explain(*hosts, command="compare").findings()["rank-late"]
+    assert finding["subjects"] == [] and "node-" not in finding["evidence"]
+
+
+@pytest.mark.parametrize(("rate", "found"), [(5e9, ["allreduce-slow"]), (60e9, [])])
+def test_among_many_nodes_a_rings_latency_is_no_excuse_and_no_host_is_blamed(explain, rate, found):
+    machine = node(gpus=[{"index": n, "name": "NVIDIA H100 80GB HBM3"} for n in range(8)], pairs=[])
+    rows = [series(rank, (1 << 28) / rate, 2048, stretches=4, rate=rate, nodes=256) for rank in range(2048)]
+    hosts = [traced(machine, f"node-{n}", series=rows[8 * n : 8 * n + 8]) for n in range(256)]
+    warnings = explain(*hosts, options=("--format", "json", "--network", "3200Gb/s")).findings("warn")
+    assert list(warnings) == found
+    assert all(finding["subjects"] == [] and "gpupath network" in finding["fix"] for finding in warnings.values())
 
 
 def test_one_hosts_failure_fails_the_job(explain):

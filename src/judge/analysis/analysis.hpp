@@ -20,7 +20,7 @@ void set_sweep_ranges(Report& report);
 /// The bus bandwidth of one collective on the report's kind of machine.
 struct BusRange {
   Expected usual;
-  double floor;  ///< of a plain ring on the slowest healthy system of that kind
+  double floor;  ///< of a plain ring on the slowest healthy system of that kind, or far below a tree's if that is more
 };
 /// None if the GPU's model, or the network's rate, is not known.
 std::optional<BusRange> bus_range(const Report& report, Operation operation, int ranks, int nodes, std::uint64_t bytes);

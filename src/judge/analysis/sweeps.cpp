@@ -117,11 +117,15 @@ const Measurement& best_of_largest(const Rows& rows) {
 }
 
 /// A ring's latency grows with the nodes, until among hundreds it would excuse any rate. NCCL takes a tree there.
-void hold_to_a_tree(Plateau& plateau, const Setup& setup, std::uint64_t bytes) {
+double floor_of_a_tree(const Setup& setup, std::uint64_t bytes) {
   const predict::System& system = setup.slowest;
-  if (system.nodes <= 2 || setup.forced_ring) return;
+  if (system.nodes <= 2 || setup.forced_ring) return 0;
   const auto estimate = predict::estimate_nccl(system, bytes, predict::Choice::ring_or_tree);
-  const double floor = expected_from(estimate.prediction).low * bus_factor_of(system.operation, system.ranks);
+  return expected_from(estimate.prediction).low * bus_factor_of(system.operation, system.ranks);
+}
+
+void hold_to_a_tree(Plateau& plateau, const Setup& setup, std::uint64_t bytes) {
+  const double floor = floor_of_a_tree(setup, bytes);
   if (plateau.rate >= Plateau::far_below * floor) return;
   plateau.standing = Plateau::Standing::slow;
   plateau.floor = floor;
@@ -206,7 +210,7 @@ std::optional<BusRange> bus_range(const Report& report, Operation operation, int
   const auto setup = setup_of(system, {.collective = std::string(name_of(operation)), .ranks = ranks, .nodes = nodes});
   if (!setup || !knows_every_link(setup->usual) || !knows_every_link(setup->slowest)) return std::nullopt;
   const Plateau plateau = plateau_at({.bytes = bytes}, *setup);
-  return BusRange{plateau.usual, plateau.floor};
+  return BusRange{plateau.usual, std::max(plateau.floor, Plateau::far_below * floor_of_a_tree(*setup, bytes))};
 }
 
 void set_sweep_ranges(Report& report) {

@@ -34,11 +34,11 @@ Loss completed(const HostLosses& alike, bool names_hosts) {
   Finding& finding = loss.finding;
   std::vector<std::string> hosts;
   for (const auto& one : alike) {
-    if (one.loss.seconds_lost < loss.seconds_lost / 2) continue;
+    if (one.spans_hosts || one.loss.seconds_lost < loss.seconds_lost / 2) continue;
     if (std::ranges::count(hosts, one.trace->host) == 0) hosts.push_back(one.trace->host);
   }
   if (alike.size() > 1) loss.what += fmt::format(", and {} like it", alike.size() - 1);
-  if (names_hosts) {
+  if (names_hosts && !hosts.empty()) {
     loss.hosts = hosts;
     finding.evidence = fmt::format("On {}: {}", some_of(hosts), finding.evidence);
     finding.subjects = hosts + finding.subjects;

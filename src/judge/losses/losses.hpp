@@ -21,6 +21,7 @@ struct HostLoss {
   std::string likeness;
   const Trace* trace;
   bool may_be_noise = false;  ///< then it is ranked, and is no warning
+  bool spans_hosts = false;   ///< then `trace` is one of several, and no more to blame than the others
 };
 using HostLosses = std::vector<HostLoss>;
 

@@ -26,6 +26,7 @@ class Collectives {
     std::map<int, Sizes> sizes;
     std::uint64_t stretch = 1;
     std::map<std::uint64_t, std::pair<std::uint64_t, Nanos>> stretches;
+    std::map<std::uint32_t, std::pair<std::uint32_t, Nanos>> samples;  ///< numbers and times, by their lot
   };
 
   std::map<std::tuple<std::uint64_t, Operation, int>, Row> rows_;

@@ -6,7 +6,9 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "nvidia/nccl_profiler.hpp"
 
@@ -35,14 +37,14 @@ extern "C" void run_rank(int rank, const char* transport) {
 namespace {
 
 template <class TypeBits, class Plugin>
-void run_through(const Plugin& plugin, void* context, int& mask, int rank, int count, std::uint64_t nanoseconds) {
+void run_through(const Plugin& plugin, void* context, int& mask, int rank, std::span<const int> microseconds) {
   const auto is_wanted = [&](int kind) { return (std::atomic_ref(mask).load(std::memory_order_relaxed) & kind) != 0; };
   using namespace gpupath::nvidia::profiler;
   constexpr int channels = 2;
-  for (int i = 0; i < count; ++i) {
+  for (std::uint64_t i = 0; i < microseconds.size(); ++i) {
+    const std::uint64_t nanoseconds = microseconds[i] * std::uint64_t{1000};
     Event<TypeBits> queued{.type = collective, .rank = rank};
-    queued.collective = {
-        static_cast<std::uint64_t>(i), "AllGather", nullptr, nullptr, 1 << 20, 0, "ncclBfloat16", channels};
+    queued.collective = {i, "AllGather", nullptr, nullptr, 1 << 20, 0, "ncclBfloat16", channels};
     void* handle = nullptr;
     if (is_wanted(collective)) plugin.start_event(context, &handle, &queued);
     if (handle != nullptr) plugin.stop_event(handle);
@@ -62,8 +64,8 @@ void run_through(const Plugin& plugin, void* context, int& mask, int rank, int c
 
 }  // namespace
 
-/// Loads a profiler as NCCL does, by that version of the interface, and tells it of all-gathers of 4 MiB.
-extern "C" void run_collectives(int version, int rank, int count, int microseconds) {
+/// Loads a profiler as NCCL does, by that version of the interface, and tells it of all-gathers of 2 MiB a rank.
+extern "C" void run_timed(int version, int rank, int ranks, unsigned count, const int* microseconds) {
   using namespace gpupath::nvidia::profiler;
   const char* name = std::getenv("NCCL_PROFILER_PLUGIN");
   void* library = name == nullptr ? nullptr : dlopen(name, RTLD_NOW);
@@ -72,11 +74,16 @@ extern "C" void run_collectives(int version, int rank, int count, int microsecon
   void* context = nullptr;
   if (found != nullptr && version == 4) {
     const auto& plugin = *static_cast<PluginV4*>(found);
-    plugin.start(&context, &mask, "world", 0xabc, 1, 2, rank, nullptr);
-    run_through<std::uint8_t>(plugin, context, mask, rank, count, microseconds * std::uint64_t{1000});
+    plugin.start(&context, &mask, "world", 0xabc, 1, ranks, rank, nullptr);
+    run_through<std::uint8_t>(plugin, context, mask, rank, {microseconds, count});
   } else if (found != nullptr) {
     const auto& plugin = *static_cast<PluginV5*>(found);
-    plugin.start(&context, 0xabc, &mask, "world", 1, 2, rank, nullptr);
-    run_through<std::uint64_t>(plugin, context, mask, rank, count, microseconds * std::uint64_t{1000});
+    plugin.start(&context, 0xabc, &mask, "world", 1, ranks, rank, nullptr);
+    run_through<std::uint64_t>(plugin, context, mask, rank, {microseconds, count});
   }
+}
+
+/// The same for one of two ranks, whose times are all alike.
+extern "C" void run_collectives(int version, int rank, int count, int microseconds) {
+  run_timed(version, rank, 2, count, std::vector<int>(count, microseconds).data());
 }
