@@ -270,7 +270,8 @@ constexpr Rule rules[] = {
      "prepare the data ahead of the step that needs it, in other processes"},
     {"rank-late", rank_late, Area::trace, Owner::user,
      "Its other ranks keep waiting for one in collectives, the same one or each in turn", large_loss,
-     "give that rank no more work than the others; if it has none, run gpupath health on its host, since a throttled "
+     "give no rank more work than the others; if the late one has none, run gpupath health on its host, since a "
+     "throttled "
      "GPU is late too"},
     {"file-skipped", file_skipped, Area::capture, Owner::user, "A file was not read, while others were",
      "info if it is empty or in no known format; unknown if it is damaged, past a limit or cannot be opened",

@@ -1,6 +1,7 @@
 """The pricing of made-up traces, and how it is shown."""
 
 import json
+from pathlib import Path
 
 import pytest
 from judge.cases import node
@@ -134,6 +135,62 @@ def test_pauses_explain_ranks_in_turn_only_if_they_come_to_about_the_waits(expla
     (late,) = [loss for loss in losses(result) if loss["kind"] == "late_rank"]
     assert (sorted(result.findings("warn")), late.get("site")) == (found, site)
     assert late["seconds_lost"] == pytest.approx(128 * 0.04)
+
+
+def test_real_ranks_that_sleep_in_turn_have_one_finding_with_the_line(gpupath):
+    """They slept 30 ms in each of 60 steps."""
+    saved = Path(__file__).resolve().parents[2] / "examples/reports/h100-ranks.json"
+    result = gpupath("explain", saved, "--format", "json")
+    (late,) = [finding for finding in result.report["findings"] if "seconds_lost" in finding]
+    assert "take turns" in late["evidence"] and late["seconds_lost"] == pytest.approx(1.8, rel=0.1)
+    assert losses(result)[0]["site"] and "on every rank" in late["fix"]
+
+
+def grid(late, world=False):
+    """Four hosts of four ranks, with a communicator within each host, and others across them.
+
+    Those of `late` lose 30 ms in each step, and hold up their host's other ranks, which are then late across hosts.
+    """
+    slow_hosts = {host for host, _ in late}
+
+    def rows(host, local):
+        own = {"process": f"python3[{local}]"}
+        within = 0.044 if host in slow_hosts and (host, local) not in late else 0.014
+        across = 0.014 if host in slow_hosts else 0.044
+        if world:
+            outer = series(4 * host + local, across, 16, communicator="0x1", nodes=4, **own)
+        else:
+            outer = series(host, across, 4, communicator=f"0x1{local}", nodes=4, **own)
+        return [series(local, within, 4, communicator=f"0x2{host}", **own), outer]
+
+    machine = node(gpus=[{"index": n} for n in range(4)], pairs=[])
+    return [
+        traced(
+            machine,
+            f"node-{host}",
+            series=[row for local in range(4) for row in rows(host, local)],
+            idle=[idle(3.8, process=f"python3[{local}]") for own, local in late if own == host],
+        )
+        for host in range(4)
+    ]
+
+
+@pytest.mark.parametrize("world", [False, True])
+@pytest.mark.parametrize("late", [[(2, 3)], [(0, 0)], [(1, 2), (3, 1)]])
+def test_ranks_that_a_late_one_holds_up_are_not_blamed_and_its_loss_counts_once(explain, late, world):
+    result = explain(*grid(late, world), command="compare")
+    (finding,) = [finding for finding in result.report["findings"] if "seconds_lost" in finding]
+    assert finding["subjects"][: len(late)] == [f"node-{host}" for host, _ in late]
+    assert finding["subjects"][-1] in [f"python3[{local}]" for _, local in late]
+    assert finding["seconds_lost"] == pytest.approx(128 * 0.03)
+    assert sum(loss["kind"] == "late_rank" for loss in losses(result)) == 1
+
+
+def test_waits_of_the_same_ranks_add_up_and_two_that_wait_for_each_other_are_both_named(explain):
+    first = [series(0, 0.05), series(1, 0.02)]
+    same, swapped = ([series(n, 0.05 if n == waits else 0.02, communicator="0x2") for n in (0, 1)] for waits in (0, 1))
+    assert losses(explain(traced(series=first + same)))[0]["seconds_lost"] == pytest.approx(2 * 128 * 0.03)
+    assert "1 like it" in losses(explain(traced(series=first + swapped)))[0]["what"]
 
 
 def test_ranks_in_turn_blame_no_host(explain):

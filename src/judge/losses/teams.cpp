@@ -4,8 +4,8 @@
 
 namespace gpupath::judge {
 
-std::map<std::pair<std::string, Operation>, Team> teams_in(const std::vector<Trace>& traces) {
-  std::map<std::pair<std::string, Operation>, Team> teams;
+Teams teams_in(const std::vector<Trace>& traces) {
+  Teams teams;
   for (const Trace& trace : traces) {
     for (const RankSeries& series : trace.series)
       teams[{series.communicator, series.operation}].push_back({&trace, &series});

@@ -15,10 +15,12 @@ struct Member {
 };
 /// The ranks of one operation of one communicator.
 using Team = std::vector<Member>;
+/// By communicator and operation.
+using Teams = std::map<std::pair<std::string, Operation>, Team>;
 /// One for each member of a team.
 using Times = std::vector<double>;
 
-std::map<std::pair<std::string, Operation>, Team> teams_in(const std::vector<Trace>& traces);
+Teams teams_in(const std::vector<Trace>& traces);
 /// For each stretch of sequence numbers that all members saw alike, their times in it.
 std::vector<Times> common_stretches(const Team& team);
 /// The same for each single collective that all of them kept.
